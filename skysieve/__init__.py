@@ -1,0 +1,1 @@
+"""skysieve: a real-time broker for astronomical transients."""

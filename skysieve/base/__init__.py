@@ -1,0 +1,1 @@
+"""Units, time, sky geometry, and the one reader and writer of users' tables."""

@@ -1,0 +1,38 @@
+"""Names for the array types that stages pass to each other, and operations on tables of them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+Texts: TypeAlias = NDArray[np.object_]
+"""Each element is a `str`, or None where it is missing."""
+Columns: TypeAlias = dict[str, Array]
+"""A table: arrays of one length, by name."""
+
+
+def take_rows(columns: Mapping[str, Array], rows: Ints | Bools) -> Columns:
+    return {name: values[rows] for name, values in columns.items()}
+
+
+def concat_rows(tables: Sequence[Mapping[str, Array]]) -> Columns:
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+
+def offsets_from(counts: Ints) -> Ints:
+    """Return where each of consecutive groups starts, and where the last one ends."""
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    return offsets
+
+
+def group_members(offsets: Ints, groups: Ints) -> tuple[Ints, Ints]:
+    """Return the offsets of the chosen groups once laid end to end, and the index of each of their members."""
+    counts = offsets[groups + 1] - offsets[groups]
+    chosen = offsets_from(counts)
+    return chosen, np.arange(chosen[-1]) + np.repeat(offsets[groups] - chosen[:-1], counts)

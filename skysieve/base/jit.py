@@ -1,0 +1,22 @@
+"""The one way in which loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use and keep the code on disk: beside the source, or in the user's cache if that is read-only.
+
+    Kernels release the GIL, so that the publisher runs meanwhile. They divide by zero as NumPy does.
+    Numba notices a change only in a kernel's own file: after editing one that others call, delete the `*.nbi` files.
+    """
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a small helper into each kernel that calls it."""
+    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))

@@ -1,0 +1,1 @@
+"""The pipeline, and what makes it durable: decisions, the store, the publisher."""

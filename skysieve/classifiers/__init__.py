@@ -1,0 +1,1 @@
+"""Features and models: arrays in, arrays out."""

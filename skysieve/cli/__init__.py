@@ -1,0 +1,23 @@
+"""The `skysieve` command. Modules here import what they need inside each command, so that `--help` is instant."""
+
+from typing import Any
+
+import click
+
+from skysieve.base.errors import SkysieveError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly on this one
+        except (SkysieveError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="skysieve")
+def main() -> None:
+    """A real-time broker for astronomical transients. New here? Try `skysieve demo`."""

@@ -1,0 +1,1 @@
+"""How alerts get in: Kafka and file sources, and one adapter per survey."""

@@ -1,0 +1,1 @@
+"""What is already known at a position: catalogues, hosts, dust."""

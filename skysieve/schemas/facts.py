@@ -1,0 +1,48 @@
+"""What a packet says about its alert besides photometry, under names that belong to no survey.
+
+An adapter fills every fact. A number is float64, and NaN where this packet does not carry it. Where the survey
+searched and found nothing, the separation is +inf: unknown is not "no".
+"""
+
+import numpy as np
+
+from skysieve.base.arrays import Columns
+
+NUMBER_FACTS = {
+    "real_bogus": "The survey's deep-learning image score, from 0 (bogus) to 1 (real)",
+    "real_bogus_shallow": "Its older, feature-based score",
+    "survey_detections": "Detections at this position since the survey began, marginal ones and this one included",
+    "survey_visits": "Exposures that covered this position since the survey began",
+    "survey_first_mjd": "Time of the first of `survey_detections`",
+    "reference_sep_arcsec": "Separation from the nearest source in the survey's reference image",
+    "reference_mag": "That source's magnitude in the alert's band",
+    "reference_sharpness": "That source's DAOPhot sharpness: near 0 for a star, positive if extended",
+    "ps1_sep_arcsec": "Separation from the nearest Pan-STARRS source",
+    "ps1_star_score": "That source's star score, from 0 (galaxy) to 1 (star); exactly 0.5 means undecided",
+    "ps1_g_mag": "That source's PSF magnitude in g",
+    "ps1_r_mag": "That source's PSF magnitude in r",
+    "ps1_i_mag": "That source's PSF magnitude in i",
+    "ps1_second_sep_arcsec": "Separation from the second nearest Pan-STARRS source",
+    "ps1_second_star_score": "That source's star score",
+    "ps1_second_r_mag": "That source's PSF magnitude in r",
+    "ps1_neighbours": "Pan-STARRS sources within 30 arcsec",
+    "gaia_sep_arcsec": "Separation from the nearest Gaia source",
+    "gaia_mag": "That source's G magnitude",
+    "gaia_bright_sep_arcsec": "Separation from the nearest Gaia source brighter than G = 14",
+    "gaia_bright_mag": "That source's G magnitude",
+    "asteroid_sep_arcsec": "Separation from the predicted position of the nearest known solar-system object",
+    "asteroid_mag": "That object's predicted magnitude",
+    "fwhm_pixels": "Width of the detection",
+    "elongation": "Ratio of its major to its minor axis",
+    "bad_pixels": "Flagged pixels in the 5 x 5 around it",
+    "aperture_minus_psf_mag": "Its aperture magnitude less its PSF magnitude",
+}
+TEXT_FACTS = {
+    "asteroid_name": "Name of the nearest known solar-system object",
+}
+
+
+def unknown_facts(count: int) -> Columns:
+    """Return the facts of alerts that come with none, such as rows of a light-curve table."""
+    numbers: Columns = {name: np.full(count, np.nan) for name in NUMBER_FACTS}
+    return numbers | {name: np.full(count, None, object) for name in TEXT_FACTS}

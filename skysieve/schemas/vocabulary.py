@@ -1,0 +1,123 @@
+"""The closed sets of words that messages use.
+
+In a batch each is a column of small integers, with `MISSING` for null. The codes are stored, so new members go last.
+"""
+
+from collections.abc import Mapping
+from enum import IntEnum
+
+import numpy as np
+
+from skysieve.base.arrays import Array, Columns
+
+MISSING = -1
+
+
+class Word(IntEnum):
+    @property
+    def text(self) -> str:
+        """The spelling that users see."""
+        return self.name.lower().replace("_", "-")
+
+
+class Band(Word):
+    U = 0
+    G = 1
+    R = 2
+    I = 3  # noqa: E741
+    Z = 4
+    Y = 5
+    C = 6
+    O = 7  # noqa: E741
+
+
+class PointKind(Word):
+    LIMIT = 0
+    """The position was observed and nothing was found: only `limit_mag` is known."""
+    FORCED = 1
+    """A flux measured at the object's position whatever its significance."""
+    DETECTION = 2
+    """A detection known from the history in another alert."""
+    ALERT = 3
+    """A detection that arrived as an alert of its own."""
+
+
+class Match(Word):
+    """The outcome of a crossmatch. Unknown is not "no"."""
+
+    NOT_LOOKED_UP = 0
+    NOTHING_THERE = 1
+    MATCHED = 2
+
+
+class RedshiftKind(Word):
+    MEASURED = 0
+    """From a spectrum."""
+    ESTIMATED = 1
+    """From photometry or from a distance, or of unstated origin."""
+
+
+class ContextClass(Word):
+    """What the surroundings alone suggest, after Sherlock (Smith et al. 2020)."""
+
+    UNKNOWN = 0
+    """Too little was looked up to say."""
+    ORPHAN = 1
+    UNCLEAR = 2
+    SN = 3
+    NT = 4
+    AGN = 5
+    VS = 6
+    CV = 7
+    BS = 8
+    HPM = 9
+    STAR = 10
+    """On a star that no loaded catalogue lists as variable."""
+    SSO = 11
+
+    @property
+    def text(self) -> str:
+        return self.name
+
+
+class Route(Word):
+    WATCH = 0
+    EXTRAGALACTIC = 1
+    GALACTIC = 2
+    VARIABLE = 3
+    SOLAR_SYSTEM = 4
+    EYEBALL = 5
+    GARBAGE = 6
+
+
+class Kind(Word):
+    """What caused a message."""
+
+    ALERT = 0
+    SETTLE = 1
+    RESTORE = 2
+
+
+CROSSMATCHES = ("host", "variable", "cv", "agn", "radio", "star", "transient", "asteroid")
+
+WORD_COLUMNS: dict[str, type[Word]] = {
+    "kind": Kind,
+    "route": Route,
+    "previous_route": Route,
+    "band": Band,
+    "last_nondetection_band": Band,
+    "redshift_kind": RedshiftKind,
+    "context_class": ContextClass,
+    "light_curve.band": Band,
+    "light_curve.kind": PointKind,
+    **{f"{name}_status": Match for name in CROSSMATCHES},
+}
+
+
+def spelled_out(columns: Mapping[str, Array]) -> Columns:
+    """Return the table with its columns of codes turned to text."""
+    spelled = dict(columns)
+    for name in columns.keys() & WORD_COLUMNS.keys():
+        spellings = np.array([*(word.text for word in WORD_COLUMNS[name]), None], object)
+        spelled[name] = spellings[columns[name]]
+    return spelled

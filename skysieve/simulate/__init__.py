@@ -1,0 +1,1 @@
+"""A synthetic sky that writes real packet formats."""

@@ -1,0 +1,1 @@
+"""Assembles labelled data through the pipeline, fits and evaluates models, and writes their cards."""
