@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+from tests.kafka_server import KafkaServer, MissingToolError
 from tests.parts import DATA, missing
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -13,6 +14,18 @@ def data():
     if not DATA.is_dir():
         missing(f"the real data in {DATA} (set SKYSIEVE_DATA)")
     return DATA
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    """A real Kafka node, shared by all tests: give topics and groups names of their own."""
+    server = KafkaServer(tmp_path_factory.mktemp("kafka"))
+    try:
+        server.start()
+    except MissingToolError as error:
+        missing(f"a Kafka server ({error})")
+    yield server
+    server.stop()
 
 
 @pytest.fixture(scope="session", autouse=True)
