@@ -1,0 +1,73 @@
+"""A batch of alerts as an adapter hands it on: in skysieve's units, with no trace of the survey's format."""
+
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from skysieve.base.arrays import Columns, Floats, Ints, Texts, take_rows
+from skysieve.schemas.codec.spans import Spans
+from skysieve.schemas.curves import LightCurves
+
+STAMPS = ("stamp_science", "stamp_reference", "stamp_difference")
+
+
+class Survey(NamedTuple):
+    name: str
+    noon_utc_days: float
+    """Local noon at the telescope, as a fraction of the UTC day: where one night is counted apart from the next."""
+
+
+@dataclass(frozen=True)
+class Alerts:
+    survey: Survey
+    alert_id: Ints
+    object_id: Texts
+    exposure_id: Ints
+    mjd: Floats
+    ra_deg: Floats
+    dec_deg: Floats
+    band: Ints
+    flux_njy: Floats
+    flux_err_njy: Floats
+    facts: Columns
+    """See `skysieve.schemas.facts`."""
+    points: LightCurves
+    """Each alert's own detection and the history that came with it, in any order, none later than the alert."""
+    stamps: dict[str, Spans]
+    """Images as the survey sent them, by the names in `STAMPS`."""
+
+    def __len__(self) -> int:
+        return len(self.alert_id)
+
+    def take(self, rows: Ints) -> Self:
+        if len(rows) == len(self) and (rows == np.arange(len(self))).all():
+            return self
+        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(
+            self,
+            **{name: values[rows] for name, values in columns.items() if isinstance(values, np.ndarray)},
+            facts=take_rows(self.facts, rows),
+            points=self.points.take(rows),
+            stamps={name: spans.take(rows) for name, spans in self.stamps.items()},
+        )
+
+
+class DeadLetter(NamedTuple):
+    """A record that could not be scored."""
+
+    origin: str
+    cause: str
+    payload: bytes
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """Everything that came of a batch of packets."""
+
+    alerts: Alerts
+    source: Ints
+    """For each alert, the index of its packet."""
+    dead_letters: list[DeadLetter]
+    dropped_points: dict[str, int]
+    """How many points of history were left out, by cause."""

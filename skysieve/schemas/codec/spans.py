@@ -1,0 +1,103 @@
+"""A column of byte strings that are located, not copied."""
+
+import ctypes
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from skysieve.base.arrays import Array, Bools, Ints, Texts, offsets_from
+from skysieve.base.jit import kernel
+from skysieve.schemas.codec.memory import copy_bytes, load_uint8
+
+NULL_SIZE = -1
+
+
+@dataclass(frozen=True)
+class Spans:
+    address: Ints
+    size: Ints
+    """In bytes; `NULL_SIZE` for a null."""
+    owner: object
+    """Keeps the memory alive."""
+
+    @classmethod
+    def of(cls, values: Sequence[bytes]) -> Self:
+        pointers = (ctypes.c_char_p * len(values))(*values)
+        address = np.frombuffer(pointers, np.uintp).astype(np.int64)
+        return cls(address, np.fromiter(map(len, values), np.int64, len(values)), tuple(values))
+
+    @classmethod
+    def within(cls, buffer: Array, offsets: Ints) -> Self:
+        return cls(offsets[:-1] + buffer.ctypes.data, np.diff(offsets), buffer)
+
+    @classmethod
+    def of_texts(cls, texts: Texts) -> Self:
+        present = np.not_equal(texts, None)  # type: ignore[call-overload]
+        encoded = list(map(str.encode, texts[present].tolist()))
+        offsets = offsets_from(np.fromiter(map(len, encoded), np.int64, len(encoded)))
+        return cls.within(np.frombuffer(b"".join(encoded), np.uint8), offsets).spread(present)
+
+    @classmethod
+    def nulls(cls, count: int) -> Self:
+        return cls(np.zeros(count, np.int64), np.full(count, NULL_SIZE), None)
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        address, size = np.concatenate([part.address for part in parts]), np.concatenate([part.size for part in parts])
+        return cls(address, size, [part.owner for part in parts])
+
+    def __len__(self) -> int:
+        return len(self.size)
+
+    @property
+    def total_bytes(self) -> int:
+        return int(np.maximum(self.size, 0).sum())
+
+    def take(self, rows: Ints | Bools) -> Self:
+        return type(self)(self.address[rows], self.size[rows], self.owner)
+
+    def spread(self, present: Bools) -> Self:
+        """Return a longer column, with these values where `present` and nulls elsewhere."""
+        wider = self.nulls(len(present))
+        wider.address[present], wider.size[present] = self.address, self.size
+        return type(self)(wider.address, wider.size, self.owner)
+
+    def joined(self) -> bytearray:
+        buffer = bytearray(self.total_bytes)
+        _join(self.address, self.size, np.frombuffer(buffer, np.uint8).ctypes.data)
+        return buffer
+
+    def to_bytes(self) -> list[bytes]:
+        """Copy each value out. A null gives no bytes."""
+        joined = bytes(self.joined())
+        bounds = offsets_from(np.maximum(self.size, 0)).tolist()
+        return list(map(joined.__getitem__, map(slice, bounds, bounds[1:])))
+
+    def to_texts(self) -> Texts:
+        """Decode as UTF-8, with U+FFFD in place of what is not."""
+        present = self.size != NULL_SIZE
+        texts = np.full(len(self), None, object)
+        texts[present] = [value.decode(errors="replace") for value in self.take(present).to_bytes()]
+        return texts
+
+    def initials(self) -> Ints:
+        """Return each value's first byte, or 0 if it has none: all that a one-letter flag needs."""
+        return _initials(self.address, self.size)
+
+
+@kernel
+def _join(address: Ints, size: Ints, target: int) -> None:
+    for row in range(len(size)):
+        if size[row] > 0:
+            copy_bytes(target, address[row], size[row])
+            target += size[row]
+
+
+@kernel
+def _initials(address: Ints, size: Ints) -> Ints:
+    initials = np.empty(len(size), np.uint8)
+    for row in range(len(size)):
+        initials[row] = load_uint8(address[row]) if size[row] > 0 else 0
+    return initials
