@@ -1,7 +1,7 @@
 """A batch of alerts as an adapter hands it on: in skysieve's units, with no trace of the survey's format."""
 
-from dataclasses import dataclass, fields, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -43,10 +43,10 @@ class Alerts:
     def take(self, rows: Ints) -> Self:
         if len(rows) == len(self) and (rows == np.arange(len(self))).all():
             return self
-        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        plain: dict[str, Any] = {name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
         return replace(
             self,
-            **{name: values[rows] for name, values in columns.items() if isinstance(values, np.ndarray)},
+            **plain,
             facts=take_rows(self.facts, rows),
             points=self.points.take(rows),
             stamps={name: spans.take(rows) for name, spans in self.stamps.items()},

@@ -100,7 +100,7 @@ def _read_with_astropy(content: bytes, file_format: str) -> pd.DataFrame:
     names = table.colnames
     table.remove_columns(list(arrays))
     frame: pd.DataFrame = table.to_pandas().assign(**arrays)[names]
-    for name in frame.select_dtypes("str").columns:
+    for name in (name for name in frame.columns if frame[name].dtype == "str"):
         frame[name] = frame[name].str.strip().replace("", None)
     frame.attrs["units"] = units
     return frame

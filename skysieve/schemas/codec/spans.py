@@ -25,7 +25,7 @@ class Spans:
     @classmethod
     def of(cls, values: Sequence[bytes]) -> Self:
         pointers = (ctypes.c_char_p * len(values))(*values)
-        address = np.frombuffer(pointers, np.uintp).astype(np.int64)
+        address = np.frombuffer(memoryview(pointers), np.uintp).astype(np.int64)
         return cls(address, np.fromiter(map(len, values), np.int64, len(values)), tuple(values))
 
     @classmethod

@@ -1,0 +1,141 @@
+"""Fitted binary classifiers as plain arrays. Each turns a float32 matrix, NaN where missing, into probabilities."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from skysieve.base.arrays import Array, Bools, Floats, Ints
+from skysieve.base.errors import SkysieveError
+from skysieve.base.jit import kernel
+
+LEAF = -1
+LEAST_PROBABILITY = 1e-3
+"""A forest can vote exactly 0 or 1, which has no log-odds."""
+
+
+def feature_matrix(columns: Mapping[str, Array], names: Sequence[str]) -> Floats:
+    """Return the named columns side by side, rounded in the same way for fitting and for scoring."""
+    if missing := [name for name in names if name not in columns]:
+        raise SkysieveError(f"The model needs the features {missing}, which were not given.")
+    return np.ascontiguousarray(np.array([columns[name] for name in names], np.float32).T)
+
+
+def log_odds(probability: Floats) -> Floats:
+    bounded: Floats = np.minimum(np.maximum(probability, LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)
+    odds: Floats = bounded / (1 - bounded)
+    return np.log(odds)
+
+
+def _probability(log_odds: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+
+
+@dataclass(frozen=True)
+class Logistic:
+    """Logistic regression. A missing input counts as its `centre`, and so adds nothing."""
+
+    centre: Floats
+    weight: Floats
+    intercept: Floats
+
+    def __post_init__(self) -> None:
+        _require_layout(self, np.float64, (self.centre.size,), "centre", "weight")
+        _require_layout(self, np.float64, (), "intercept")
+        _require(all(np.isfinite(values).all() for values in vars(self).values()), "a coefficient is not finite")
+
+    def accepts(self, feature_count: int) -> bool:
+        return feature_count == len(self.weight)
+
+    def predict(self, matrix: Floats) -> Floats:
+        return _probability(np.nansum((matrix - self.centre) * self.weight, axis=1) + self.intercept)
+
+
+@dataclass(frozen=True)
+class Trees:
+    """The mean probability of one or more ensembles of trees, Platt-scaled.
+
+    An ensemble sums its trees' leaves: a forest's sum is a probability, and a boosted one's is log-odds.
+    """
+
+    feature: Ints
+    """By node: the column that it tests, or `LEAF`."""
+    value: Floats
+    """By node: the greatest input that goes left, or a leaf's term of the sum."""
+    missing_goes_right: Bools
+    children: Ints
+    """By node: left and right. Both come after their parent, so every walk ends."""
+    root: Ints
+    """By tree."""
+    ensemble: Ints
+    """By tree."""
+    boosted: Bools
+    """By ensemble."""
+    platt: Floats
+    """The slope and the intercept, in log-odds."""
+
+    def __post_init__(self) -> None:
+        nodes, trees, ensembles = self.feature.size, self.root.size, self.boosted.size
+        _require_layout(self, np.int16, (nodes,), "feature")
+        _require_layout(self, np.float32, (nodes,), "value")
+        _require_layout(self, np.bool_, (nodes,), "missing_goes_right")
+        _require_layout(self, np.uint32, (nodes, 2), "children")
+        _require_layout(self, np.uint32, (trees,), "root", "ensemble")
+        _require_layout(self, np.bool_, (ensembles,), "boosted")
+        _require_layout(self, np.float64, (2,), "platt")
+        splits = np.flatnonzero(self.feature != LEAF)
+        children = self.children[splits]
+        _require(trees > 0 and (self.root < nodes).all(), "`root` points outside the nodes")
+        _require((self.ensemble < ensembles).all(), "`ensemble` points outside the ensembles")
+        _require((self.feature >= LEAF).all(), "`feature` is negative")
+        _require(((children > splits[:, None]) & (children < nodes)).all(), "`children` do not follow their parents")
+        _require(np.isfinite(self.value[self.feature == LEAF]).all(), "a leaf's `value` is not finite")
+        _require(np.isfinite(self.platt).all(), "`platt` is not finite")
+
+    def accepts(self, feature_count: int) -> bool:
+        return feature_count > int(self.feature.max())
+
+    def predict(self, matrix: Floats) -> Floats:
+        _require(self.accepts(matrix.shape[1]), "the matrix has too few columns")
+        sums = np.zeros((len(self.boosted), len(matrix)))
+        _add_leaves(
+            matrix, self.feature, self.value, self.missing_goes_right, self.children, self.root, self.ensemble, sums
+        )
+        mean = np.where(self.boosted[:, None], _probability(sums), sums).mean(axis=0)
+        return _probability(self.platt[0] * log_odds(mean) + self.platt[1])
+
+
+Predictor: TypeAlias = Logistic | Trees
+
+
+@kernel
+def _add_leaves(
+    matrix: Floats,
+    feature: Ints,
+    value: Floats,
+    missing_goes_right: Bools,
+    children: Ints,
+    root: Ints,
+    ensemble: Ints,
+    sums: Floats,
+) -> None:
+    for tree in range(len(root)):  # outermost, so that a tree stays in the cache for all the rows
+        for row in range(len(matrix)):
+            node = root[tree]
+            while feature[node] != LEAF:
+                x = matrix[row, np.uint16(feature[node])]
+                # No `if`: which way a row goes is the one thing that the processor cannot guess.
+                node = children[node, np.uint8((x > value[node]) | (np.isnan(x) & missing_goes_right[node]))]
+            sums[ensemble[tree], row] += value[node]
+
+
+def _require(holds: bool | np.bool_, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
+def _require_layout(predictor: Any, dtype: type[np.generic], shape: tuple[int, ...], *names: str) -> None:
+    for name in names:
+        array = getattr(predictor, name)
+        _require(array.dtype == dtype and array.shape == shape, f"`{name}` is not {np.dtype(dtype)} of shape {shape}")
