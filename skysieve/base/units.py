@@ -1,5 +1,6 @@
 """Conversions to the one set of units used past the adapters: nJy, AB magnitudes and MJD (UTC)."""
 
+import math
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from skysieve.base.arrays import Floats
 
 AB_MAG_OF_1_NJY = 31.4
+MAG_PER_E_FOLD = 2.5 / math.log(10)
 JD_AT_MJD_0 = 2_400_000.5
 MJD_AT_UNIX_0 = 40_587.0
 SECONDS_PER_DAY = 86_400.0

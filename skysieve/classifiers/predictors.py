@@ -24,8 +24,7 @@ def feature_matrix(columns: Mapping[str, Array], names: Sequence[str]) -> Floats
 
 def log_odds(probability: Floats) -> Floats:
     bounded: Floats = np.minimum(np.maximum(probability, LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)
-    odds: Floats = bounded / (1 - bounded)
-    return np.log(odds)
+    return np.log(bounded / (1 - bounded))
 
 
 def _probability(log_odds: Floats) -> Floats:

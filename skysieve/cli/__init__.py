@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from skysieve.base.errors import SkysieveError
+from skysieve.cli import catalogs
 
 
 class _Commands(click.Group):
@@ -21,3 +22,7 @@ class _Commands(click.Group):
 @click.version_option(package_name="skysieve")
 def main() -> None:
     """A real-time broker for astronomical transients. New here? Try `skysieve demo`."""
+
+
+for _command in (catalogs.catalogs, catalogs.context):
+    main.add_command(_command)

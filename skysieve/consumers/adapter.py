@@ -6,12 +6,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from skysieve.base.arrays import Bools, Ints
-from skysieve.schemas.alerts import Alerts, DeadLetter, Decoded
+from skysieve.schemas.alerts import Alerts, DeadLetter, Decoded, Survey
 from skysieve.schemas.codec.container import ContainerReader
 from skysieve.schemas.codec.records import Projection, Records
 
 MAX_DAYS_AHEAD = 1.0
-MAX_OBJECT_ID_BYTES = 64
+MAX_NAME_BYTES = 64
+MAX_POINTS_PER_ALERT = 20_000
 
 
 class Converted(NamedTuple):
@@ -24,7 +25,10 @@ class Converted(NamedTuple):
 
 
 class Adapter(Protocol):
+    survey: Survey
     projection: Projection
+    required_columns: Sequence[str]
+    """A Parquet file without these is not this survey's."""
 
     def convert(self, records: Records) -> Converted: ...
 
@@ -36,23 +40,27 @@ class Decoder:
         self.adapter = adapter
         self._reader = ContainerReader(adapter.projection)
 
-    def packets(self, packets: Sequence[bytes], origin: Callable[[int], str], received_mjd: float) -> Decoded:
-        def dead_letter(index: int, cause: str) -> DeadLetter:
-            return DeadLetter(origin(index), cause, packets[index])
-
+    def packets(
+        self, packets: Sequence[bytes], dead_letter: Callable[[int, str], DeadLetter], received_mjd: float
+    ) -> Decoded:
         return self.records(self._reader.read(packets), dead_letter, received_mjd)
 
     def records(self, records: Records, dead_letter: Callable[[int, str], DeadLetter], received_mjd: float) -> Decoded:
         alerts, faults, dropped_points = self.adapter.convert(records)
         # One wrong time stamp would move the survey's clock, and settle every object that is waiting for data.
         faults["it is dated more than a day after it was received"] = alerts.mjd > received_mjd + MAX_DAYS_AHEAD
+        faults[f"its history has over {MAX_POINTS_PER_ALERT:,} points"] = alerts.points.counts > MAX_POINTS_PER_ALERT
+        printable = map(str.isprintable, map(str, alerts.object_id))
+        faults["its object id holds a control character"] = ~np.fromiter(printable, bool, len(alerts))
         causes, failed = list(faults), np.array(list(faults.values()))
         faulty = failed.any(axis=0)
         rejected = [(int(records.source[row]), causes[failed[:, row].argmax()]) for row in np.flatnonzero(faulty)]
         good = np.flatnonzero(~faulty)
         return Decoded(
+            len(records) + len(records.failures),
             alerts.take(good),
             records.source[good],
+            dead_letter,
             [dead_letter(index, cause) for index, cause in sorted([*records.failures.items(), *rejected])],
             {cause: int(counts[good].sum()) for cause, counts in dropped_points.items()},
         )

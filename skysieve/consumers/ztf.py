@@ -1,10 +1,12 @@
 """The adapter for the Zwicky Transient Facility's alerts, schemas 1.8 to 4.02 (Patterson et al. 2019)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from skysieve.base.arrays import Array, Bools, Columns, Floats, Ints, concat_rows, offsets_from
-from skysieve.base.units import AB_MAG_OF_1_NJY, JD_AT_MJD_0, SECONDS_PER_DAY, flux_njy_from_mag
-from skysieve.consumers.adapter import MAX_OBJECT_ID_BYTES, Converted
+from skysieve.base.units import AB_MAG_OF_1_NJY, JD_AT_MJD_0, MAG_PER_E_FOLD, SECONDS_PER_DAY, flux_njy_from_mag
+from skysieve.consumers.adapter import MAX_NAME_BYTES, Converted
 from skysieve.schemas.alerts import STAMPS, Alerts, Survey
 from skysieve.schemas.codec.records import ROOT, As, Projection, Records, Table
 from skysieve.schemas.curves import LightCurves
@@ -61,6 +63,8 @@ _CANDIDATE = (
 
 
 class ZtfAdapter:
+    survey = ZTF
+    required_columns: Sequence[str] = ("objectId", "candidate")
     projection = Projection(
         {
             ROOT: {f"candidate.{name}": kind for name, kind in _CANDIDATE.items()}
@@ -95,8 +99,8 @@ class ZtfAdapter:
             stamps={name: root.spans[path] for name, path in zip(STAMPS, _CUTOUTS, strict=True)},
         )
         faults = {
-            f"objectId is missing or longer than {MAX_OBJECT_ID_BYTES} bytes: is it a ZTF alert?": (names.size < 1)
-            | (names.size > MAX_OBJECT_ID_BYTES),
+            f"objectId is missing or longer than {MAX_NAME_BYTES} bytes: is it a ZTF alert?": (names.size < 1)
+            | (names.size > MAX_NAME_BYTES),
             "candidate.candid is missing or negative": alerts.alert_id < 0,
             "candidate.jd is missing or not a Julian date": np.isnan(alerts.mjd),
             "candidate.fid is not 1, 2 or 3": alerts.band < 0,
@@ -150,7 +154,7 @@ def _points(table: Table) -> Columns:
             rows,
             PointKind.DETECTION,
             flux_njy=size_njy * _sign(table)[rows],
-            flux_err_njy=size_njy * _within(table["sigmapsf"][rows], 0, 100) * (0.4 * np.log(10)),
+            flux_err_njy=size_njy * _within(table["sigmapsf"][rows], 0, 100) / MAG_PER_E_FOLD,
             ra_deg=_within(table["ra"][rows], 0, 360) % 360,
             dec_deg=_within(table["dec"][rows], -90, 90),
         )
@@ -196,7 +200,7 @@ def _facts(candidate: Table) -> Columns:
         facts[name] = _within(facts[name], 0, 1)
     # Re-encoders fill in 0 and an empty version for alerts from before the score existed: that is not "bogus".
     facts["real_bogus"][(facts["real_bogus"] == 0) & (candidate.spans["drbversion"].size <= 0)] = np.nan
-    near = np.isfinite(facts["asteroid_sep_arcsec"])
+    near = np.isfinite(facts["asteroid_sep_arcsec"]) & (candidate.spans["ssnamenr"].size <= MAX_NAME_BYTES)
     names = candidate.spans["ssnamenr"].take(near).spread(near).to_texts()
     facts["asteroid_name"] = np.where(names == "null", None, names)  # type: ignore[call-overload]
     return facts

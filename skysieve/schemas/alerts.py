@@ -1,5 +1,6 @@
 """A batch of alerts as an adapter hands it on: in skysieve's units, with no trace of the survey's format."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -65,9 +66,13 @@ class DeadLetter(NamedTuple):
 class Decoded:
     """Everything that came of a batch of packets."""
 
+    received: int
+    """Records, with an unreadable packet counting as one."""
     alerts: Alerts
     source: Ints
     """For each alert, the index of its packet."""
+    as_dead_letter: Callable[[int, str], DeadLetter]
+    """Takes such an index, and a cause."""
     dead_letters: list[DeadLetter]
     dropped_points: dict[str, int]
     """How many points of history were left out, by cause."""

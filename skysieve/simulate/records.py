@@ -6,14 +6,13 @@ Keyword arguments are ZTF's own field names. Each `mjd` is at mid-exposure; the 
 import math
 from typing import Any
 
-from skysieve.base.units import JD_AT_MJD_0, SECONDS_PER_DAY
+from skysieve.base.units import JD_AT_MJD_0, MAG_PER_E_FOLD, SECONDS_PER_DAY
 from skysieve.simulate.layout import Record
 
 NONE = -999
 EXPOSURE_S = 30.0
 ZERO_POINT_MAG = 26.3
 LIMIT_MAG = 20.5
-MAG_PER_E_FOLD = 2.5 / math.log(10)
 _MJD_OF_NIGHT_0 = 57_754
 
 _IMAGE: Record = dict(

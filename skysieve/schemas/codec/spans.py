@@ -48,6 +48,17 @@ class Spans:
         address, size = np.concatenate([part.address for part in parts]), np.concatenate([part.size for part in parts])
         return cls(address, size, [part.owner for part in parts])
 
+    @classmethod
+    def pasted(cls, parts: Sequence[Self]) -> Self:
+        """Join columns row by row. An Avro record is its fields end to end, so this makes records of their parts."""
+        sizes = np.maximum(np.column_stack([part.size for part in parts]), 0)
+        interleaved = cls(np.column_stack([part.address for part in parts]).ravel(), sizes.ravel(), parts)
+        return cls.within(np.frombuffer(interleaved.joined(), np.uint8), offsets_from(sizes.sum(axis=1)))
+
+    @classmethod
+    def repeated(cls, value: bytes, count: int) -> Self:
+        return cls.of([value]).take(np.zeros(count, np.int64))
+
     def __len__(self) -> int:
         return len(self.size)
 
@@ -82,6 +93,10 @@ class Spans:
         texts[present] = [value.decode(errors="replace") for value in self.take(present).to_bytes()]
         return texts
 
+    def find_in(self, choices: Self) -> Ints:
+        """Return the index of each value among a few choices, or -1 for a null or any other value."""
+        return _find(self.address, self.size, choices.address, choices.size)
+
     def initials(self) -> Ints:
         """Return each value's first byte, or 0 if it has none: all that a one-letter flag needs."""
         return _initials(self.address, self.size)
@@ -101,3 +116,17 @@ def _initials(address: Ints, size: Ints) -> Ints:
     for row in range(len(size)):
         initials[row] = load_uint8(address[row]) if size[row] > 0 else 0
     return initials
+
+
+@kernel
+def _find(address: Ints, size: Ints, choice_address: Ints, choice_size: Ints) -> Ints:
+    found = np.empty(len(size), np.int8)
+    for row in range(len(size)):
+        found[row] = -1
+        for choice in range(len(choice_size)):
+            same = size[row] == choice_size[choice] != NULL_SIZE
+            for at in range(size[row] if same else 0):
+                same &= load_uint8(address[row] + at) == load_uint8(choice_address[choice] + at)
+            if same:
+                found[row] = choice
+    return found

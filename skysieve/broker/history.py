@@ -1,0 +1,119 @@
+"""The merge stage: joins each alert's points to its object's stored light curve.
+
+A curve has one point for each exposure and band, and one more if that exposure has forced photometry. Which copy of
+a point is kept depends on the copies alone, so a curve is the same in whatever order its alerts came.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skysieve.base.arrays import Ints, group_members, offsets_from
+from skysieve.base.jit import inlined, kernel
+from skysieve.schemas.curves import LightCurves
+from skysieve.schemas.vocabulary import PointKind
+
+MAX_POINTS_PER_MESSAGE = 1000
+"""Only the newest are scored and sent, which bounds the cost of an alert. The store keeps them all."""
+
+
+class Merged(NamedTuple):
+    by_alert: LightCurves
+    """The object's curve as each alert saw it: none of it later than the alert."""
+    by_object: LightCurves
+    """Each object's whole curve, after all its alerts."""
+
+
+class _Pool(NamedTuple):
+    offsets: Ints
+    """Of each object's stored points, and then of each alert's."""
+    exposure_id: Ints
+    slot: Ints
+    """Tells apart the points of one exposure."""
+    merit: Ints
+
+
+def merge(stored: LightCurves, points: LightCurves, exposure_id: Ints, object_row: Ints) -> Merged:
+    """Apply alerts in turn. Each has its `points`, the `exposure_id` of its own, and its object's row in `stored`."""
+    curves = LightCurves.concat([stored, points])
+    slot = curves.band * np.int8(2) + (curves.kind == PointKind.FORCED.value)
+    most = stored.counts + np.bincount(object_row, points.counts, len(stored)).astype(np.int64)
+    order = np.argsort(object_row, kind="stable")
+    seen = np.empty(np.minimum(most[object_row], MAX_POINTS_PER_MESSAGE).sum(), np.int64)
+    kept = np.empty(len(curves.mjd), np.int64)
+    seen_offsets, kept_offsets = np.zeros(len(points) + 1, np.int64), np.zeros(len(stored) + 1, np.int64)
+    _merge(
+        _Pool(curves.offsets, curves.exposure_id, slot, _merit(curves)),
+        offsets_from(np.bincount(object_row, minlength=len(stored))),
+        order,
+        exposure_id,
+        np.empty((2, most.max(initial=0)), np.int64),
+        (seen, seen_offsets, kept, kept_offsets),
+    )
+    offsets, members = group_members(seen_offsets, np.argsort(order))
+    return Merged(curves.gather(offsets, seen[members]), curves.gather(kept_offsets, kept[: kept_offsets[-1]]))
+
+
+def _merit(curves: LightCurves) -> Ints:
+    """Order copies by kind, then by the size of their flux, then by a checksum that only breaks ties."""
+    size_bits = np.nan_to_num(np.abs(curves.flux_njy)).view(np.int32).astype(np.int64)
+    checksum = curves.mjd.view(np.int64) * 31 + np.signbit(np.fmin(curves.flux_njy, 0))
+    for values in (curves.flux_err_njy, curves.limit_mag, curves.ra_deg, curves.dec_deg):
+        # NaN has many bit patterns, and storage keeps none of them.
+        checksum = checksum * 1_000_003 + np.fmax(values, -1e3).view(f"i{values.itemsize}")
+    merit: Ints = curves.kind.astype(np.int64) << 60 | size_bits << 29 | (checksum ^ checksum >> 29) & (2**29 - 1)
+    return merit
+
+
+@inlined
+def _precedes(pool: _Pool, one: int, other: int) -> bool:
+    if pool.exposure_id[one] != pool.exposure_id[other]:
+        return pool.exposure_id[one] < pool.exposure_id[other]  # type: ignore[no-any-return]
+    return pool.slot[one] < pool.slot[other]  # type: ignore[no-any-return]
+
+
+@kernel
+def _merge_run(pool: _Pool, curve: Ints, count: int, start: int, stop: int, merged: Ints) -> int:
+    """Merge the sorted points `start:stop` with the first `count` of `curve`, and return how many that makes."""
+    old = size = 0
+    for new in range(start, stop):
+        while old < count and _precedes(pool, curve[old], new):
+            merged[size] = curve[old]
+            old, size = old + 1, size + 1
+        merged[size] = new
+        if old < count and not _precedes(pool, new, curve[old]):
+            if pool.merit[curve[old]] >= pool.merit[new]:
+                merged[size] = curve[old]
+            old += 1
+        size += 1
+    for rest in range(old, count):
+        merged[size + rest - old] = curve[rest]
+    return size + count - old
+
+
+@kernel
+def _merge(
+    pool: _Pool, first_alert: Ints, order: Ints, exposure_id: Ints, scratch: Ints, out: tuple[Ints, Ints, Ints, Ints]
+) -> None:
+    seen, seen_offsets, kept, kept_offsets = out
+    curve, spare, objects = scratch[0], scratch[1], len(first_alert) - 1
+    for row in range(objects):
+        count = pool.offsets[row + 1] - pool.offsets[row]
+        for at in range(count):
+            curve[at] = pool.offsets[row] + at
+        for turn in range(first_alert[row], first_alert[row + 1]):
+            start, end = pool.offsets[objects + order[turn]], pool.offsets[objects + order[turn] + 1]
+            for stop in range(start + 1, end + 1):  # a packet's points come as a few sorted runs
+                if stop == end or not _precedes(pool, stop - 1, stop):
+                    count = _merge_run(pool, curve, count, start, stop, spare)
+                    curve, spare, start = spare, curve, stop
+            visible = count
+            while visible and pool.exposure_id[curve[visible - 1]] > exposure_id[order[turn]]:
+                visible -= 1
+            size = min(visible, MAX_POINTS_PER_MESSAGE)
+            for at in range(size):
+                seen[seen_offsets[turn] + at] = curve[visible - size + at]
+            seen_offsets[turn + 1] = seen_offsets[turn] + size
+        for at in range(count):
+            kept[kept_offsets[row] + at] = curve[at]
+        kept_offsets[row + 1] = kept_offsets[row] + count

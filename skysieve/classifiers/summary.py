@@ -1,0 +1,164 @@
+"""What an observer asks first of a light curve: age, last non-detection, rise rate, colour and position."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skysieve.base.arrays import Bools, Columns, Floats, Ints
+from skysieve.base.jit import inlined, kernel
+from skysieve.base.sky import offset_arcsec, shifted_deg
+from skysieve.base.units import mag_from_flux_njy
+from skysieve.schemas.curves import LightCurves
+from skysieve.schemas.vocabulary import MISSING, Band
+
+EPISODE_GAP_DAYS = 60.0
+COLOUR_WITHIN_DAYS = 3.0
+LEAST_BASELINE_DAYS = 0.5
+"""Over less than this, a rate is mostly noise."""
+
+_G, _R = Band.G.value, Band.R.value
+_NO_POINT = -1
+
+
+class _Landmarks(NamedTuple):
+    """For each curve: counts, and then the points that the summary is read from."""
+
+    detections: Ints
+    negatives: Ints
+    nights: Ints
+    misses: Ints
+    first: Ints
+    quiet: Ints
+    peak: Ints
+    earlier: Ints
+    earlier_limit: Ints
+    g: Ints
+    r: Ints
+
+
+def summarise(
+    curves: LightCurves,
+    ra_deg: Floats,
+    dec_deg: Floats,
+    band: Ints,
+    mjd: Floats,
+    flux_njy: Floats,
+    noon_utc_days: float,
+) -> Columns:
+    """Describe the latest episode of each curve, which ends with the detection given by the other arguments."""
+    marks = _Landmarks(*np.full((len(_Landmarks._fields), len(curves)), _NO_POINT))
+    counted = np.zeros(len(curves.mjd), np.bool_)
+    points = curves.exposure_id, curves.mjd, curves.band, curves.flux_njy, curves.limit_mag, curves.detected
+    mag = mag_from_flux_njy(flux_njy)
+    _find_landmarks(curves.offsets, *points, band, mjd, mag, noon_utc_days, marks, counted)
+
+    def at(values: Floats, rows: Ints) -> Floats:
+        return np.where(rows == _NO_POINT, np.nan, values[rows])
+
+    def mag_at(rows: Ints) -> Floats:
+        return mag_from_flux_njy(at(curves.flux_njy, rows))
+
+    from_limit = (marks.earlier == _NO_POINT) & (marks.earlier_limit != _NO_POINT) & (flux_njy > 0)
+    before_mag = np.where(from_limit, at(curves.limit_mag, marks.earlier_limit), mag_at(marks.earlier))
+    before_mjd = at(curves.mjd, np.where(from_limit, marks.earlier_limit, marks.earlier))
+    first_mjd = np.fmin(at(curves.mjd, marks.first), mjd)
+    return {
+        "age_days": mjd - first_mjd,
+        "first_detection_mjd": first_mjd,
+        "n_detections": marks.detections,
+        "n_negative": marks.negatives,
+        "n_nights": marks.nights,
+        "n_misses": marks.misses,
+        "last_nondetection_mjd": at(curves.mjd, marks.quiet),
+        "last_nondetection_limit_mag": at(curves.limit_mag, marks.quiet),
+        "last_nondetection_band": np.where(marks.quiet == _NO_POINT, MISSING, curves.band[marks.quiet]),
+        "rise_rate_mag_per_day": np.where(flux_njy > 0, (before_mag - mag) / (mjd - before_mjd), np.nan),
+        "rise_rate_is_limit": from_limit,
+        "colour_g_r_mag": mag_at(marks.g) - mag_at(marks.r),
+        "colour_mjd": np.minimum(at(curves.mjd, marks.g), at(curves.mjd, marks.r)),
+        "peak_mag": mag_at(marks.peak),
+        **_position(curves, np.flatnonzero(counted & ~np.isnan(curves.ra_deg + curves.dec_deg)), ra_deg, dec_deg),
+    }
+
+
+def _position(curves: LightCurves, rows: Ints, ra_deg: Floats, dec_deg: Floats) -> Columns:
+    curve = np.searchsorted(curves.offsets, rows, side="right") - 1
+    east, north = offset_arcsec(ra_deg[curve], dec_deg[curve], curves.ra_deg[rows], curves.dec_deg[rows])
+    count = np.bincount(curve, minlength=len(curves))
+    mean_east, mean_north, mean_square = (
+        np.bincount(curve, values, len(curves)) / np.maximum(count, 1) for values in (east, north, east**2 + north**2)
+    )
+    mean_ra_deg, mean_dec_deg = shifted_deg(ra_deg, dec_deg, mean_east, mean_north)
+    scatter_arcsec = np.sqrt(np.maximum(mean_square - mean_east**2 - mean_north**2, 0))
+    return {
+        "mean_ra_deg": mean_ra_deg,
+        "mean_dec_deg": mean_dec_deg,
+        "scatter_arcsec": np.where(count > 1, scatter_arcsec, np.nan),
+    }
+
+
+@inlined
+def _best_of_exposure(last: int, start: int, exposure_id: Ints, detected: Bools) -> tuple[int, int]:
+    """Return the point that speaks for an exposure, which is its first detection if any, and the point before them."""
+    best = point = last
+    while point >= start and exposure_id[point] == exposure_id[last]:
+        if detected[point] or not detected[best]:
+            best = point
+        point -= 1
+    return best, point
+
+
+@kernel
+def _find_landmarks(
+    offsets: Ints,
+    exposure_id: Ints,
+    mjd: Floats,
+    band: Ints,
+    flux_njy: Floats,
+    limit_mag: Floats,
+    detected: Bools,
+    own_band: Ints,
+    own_mjd: Floats,
+    own_mag: Floats,
+    noon_utc_days: float,
+    marks: _Landmarks,
+    counted: Bools,
+) -> None:
+    """Walk each curve backwards. A miss is an exposure within the episode that could have shown the source."""
+    for curve in range(len(own_mjd)):
+        detections = negatives = nights = misses = misses_since = 0
+        first = quiet = peak = earlier = earlier_limit = g = r = _NO_POINT
+        first_mjd, paired, ended = own_mjd[curve], False, False
+        following = offsets[curve + 1] - 1
+        while following >= offsets[curve] and not (ended and quiet != _NO_POINT):
+            point, following = _best_of_exposure(following, offsets[curve], exposure_id, detected)
+            ended |= first_mjd - mjd[point] > EPISODE_GAP_DAYS
+            comparable = band[point] == own_band[curve] and own_mjd[curve] - mjd[point] >= LEAST_BASELINE_DAYS
+            if not detected[point]:
+                deeper = limit_mag[point] > own_mag[curve]
+                misses_since += deeper
+                quiet = point if quiet == _NO_POINT else quiet
+                if comparable and deeper and earlier_limit == _NO_POINT:
+                    earlier_limit = point
+                continue
+            if ended:
+                break
+            nights += first == _NO_POINT or int(mjd[point] - noon_utc_days) != int(first_mjd - noon_utc_days)
+            first, first_mjd, quiet, counted[point] = point, mjd[point], _NO_POINT, True
+            detections, misses, misses_since = detections + 1, misses + misses_since, 0
+            if flux_njy[point] < 0:
+                negatives += 1
+                continue
+            if peak == _NO_POINT or flux_njy[point] > flux_njy[peak]:
+                peak = point
+            if comparable and earlier == _NO_POINT:
+                earlier = point
+            if not paired:
+                g, r = point if band[point] == _G else g, point if band[point] == _R else r
+                paired = g != _NO_POINT and r != _NO_POINT and abs(mjd[g] - mjd[r]) <= COLOUR_WITHIN_DAYS
+        marks.detections[curve], marks.negatives[curve] = detections, negatives
+        marks.nights[curve], marks.misses[curve] = nights, misses
+        marks.first[curve], marks.quiet[curve], marks.peak[curve] = first, quiet, peak
+        marks.earlier[curve], marks.earlier_limit[curve] = earlier, earlier_limit
+        if paired:
+            marks.g[curve], marks.r[curve] = g, r

@@ -1,0 +1,96 @@
+"""Turns a table of sources, as a user or a service spells it, into the columns that the catalogue folder keeps."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from skysieve.base.arrays import Floats
+from skysieve.base.errors import SkysieveError
+from skysieve.base.tables import find_column, numbers, positions, times_mjd
+from skysieve.context.roles import Role
+
+MAX_RADIUS_ARCSEC = 600.0
+MAX_DIAMETER_ARCSEC = 30 * 3600.0
+MAX_SPEED_MAS_YR = 20_000.0
+
+_NAMES = ("name", "source_name", "designation", "main_id", "object", "objname", "id", "source_id", "source")
+_TYPES = ("type", "vartype", "class", "otype")
+_MEASURED_REDSHIFTS = ("z_spec", "spec_z", "redshift_spec", "z_sp")
+_OTHER_REDSHIFTS = ("redshift", "z", "z_helio", "z_cmb", "z_phot", "photo_z", "redshift_phot", "z_ph")
+_STAR_MAGS = ("mag", "hp_mag", "g_mag", "phot_g_mean_mag", "v_mag", "r_mag")
+# VizieR's computed positions are for 2000, whatever the catalogue's own epoch.
+_EPOCH_BY_COLUMN = {"_RAJ2000": 2000.0, "hp_mag": 1991.25, "Hpmag": 1991.25, "Gmag": 2016.0, "phot_g_mean_mag": 2016.0}
+_REPORT_TIMES = ("reported_mjd", "time_received", "discovery_mjd", "discovery_date", "mjd", "jd", "date")
+_ARCSEC_PER = {"arcsec": 1.0, "arcmin": 60.0, "deg": 3600.0}
+
+
+def to_catalogue(table: pd.DataFrame, role: Role, path: Path, measured_redshifts: bool = False) -> pd.DataFrame:
+    """Return the rows that have a position. `path` names the table in messages."""
+    ra_deg, dec_deg = positions(table, path)
+    names = [*_NAMES, *(name for name in table.columns if "name" in name.lower() and name != "name_prefix")]
+    frame = pd.DataFrame({"name": _texts(table, names), "ra_deg": ra_deg, "dec_deg": dec_deg})
+    if role is Role.GALAXIES:
+        measured, other = (_numbers(table, each, path, -0.01, 20) for each in (_MEASURED_REDSHIFTS, _OTHER_REDSHIFTS))
+        frame["major_arcsec"] = _diameter_arcsec(table, "major", path)
+        frame["minor_arcsec"] = _diameter_arcsec(table, "minor", path)
+        frame["pa_deg"] = _numbers(table, ("pa_deg", "pa", "position_angle", "pos_ang"), path, -360, 360)
+        frame["redshift"] = np.where(np.isnan(measured), other, measured)
+        frame["redshift_measured"] = ~np.isnan(measured) | measured_redshifts
+    elif role is Role.STARS:
+        frame["mag"] = _numbers(table, _STAR_MAGS, path, -2, 40)
+        for axis, spellings in {"ra": ("pmra",), "dec": ("pmdec", "pmde")}.items():
+            name = f"pm{axis}_mas_yr"
+            frame[name] = _numbers(table, (name, *spellings), path, -MAX_SPEED_MAS_YR, MAX_SPEED_MAS_YR)
+        stated = _numbers(table, ("epoch_year", "ref_epoch", "epoch"), path, 1800, 2200)
+        usual = next((year for name, year in _EPOCH_BY_COLUMN.items() if name in table.columns), 2000.0)
+        frame["epoch_year"] = np.where(np.isnan(stated), usual, stated)
+    else:
+        frame["type"] = _texts(table, _TYPES)
+        frame["radius_arcsec"] = _numbers(table, ["radius_arcsec"], path, 0, MAX_RADIUS_ARCSEC)
+    if role is Role.TRANSIENTS:
+        if (column := find_column(table, _REPORT_TIMES)) is None:
+            raise SkysieveError(f"{path} needs a column that dates each report: one of {', '.join(_REPORT_TIMES)}.")
+        frame["reported_mjd"] = times_mjd(table, column, path)
+        frame["name"] = (_texts(table, ["name_prefix"]) + " ").fillna("") + frame["name"]
+    return frame[~np.isnan(ra_deg)].reset_index(drop=True)
+
+
+def empty_catalogue(role: Role) -> pd.DataFrame:
+    return to_catalogue(pd.DataFrame({"ra_deg": [], "dec_deg": [], "mjd": []}), role, Path())
+
+
+def _texts(table: pd.DataFrame, names: list[str] | tuple[str, ...]) -> pd.Series:
+    if (column := find_column(table, names)) is None:
+        return pd.Series(None, index=range(len(table)), dtype="str")
+    return table[column].astype("str").str.strip().str.slice(0, 100).replace("", None).reset_index(drop=True)
+
+
+def _numbers(table: pd.DataFrame, names: list[str] | tuple[str, ...], path: Path, low: float, high: float) -> Floats:
+    """Return the first of these columns, if any. Catalogues mark the unknown with infinity, -99, -999 or -9999."""
+    if (column := find_column(table, names)) is None:
+        return np.full(len(table), np.nan)
+    values = numbers(table, column, path)
+    outside = (values < low) | (values > high)
+    values[np.isinf(values) | (outside & np.isin(values, (-1, -9, -99, -999, -9999, 99, 99.99, 999)))] = np.nan
+    if (outside := outside & ~np.isnan(values)).any():
+        row = int(outside.argmax())
+        raise SkysieveError(
+            f"{path}, row {row + 1}, column {column!r}: {values[row]:g} is outside {low:g} to {high:g}."
+        )
+    return values
+
+
+def _diameter_arcsec(table: pd.DataFrame, axis: str, path: Path) -> Floats:
+    """Read a size whose unit is in its name or in the file. Zero means unknown."""
+    for stem, per_diameter in {axis: 1, f"{axis}_axis": 1, f"{axis[:3]}_ax": 1, f"semi_{axis}": 2}.items():
+        column = find_column(table, [stem, *(f"{stem}_{unit}" for unit in _ARCSEC_PER)])
+        if column is None:
+            continue
+        named = (unit for unit in _ARCSEC_PER if unit in column.lower())
+        if (unit := next(named, table.attrs.get("units", {}).get(column))) not in _ARCSEC_PER:
+            raise SkysieveError(f"{path}, column {column!r}: the unit is not stated. Name it {stem}_arcsec or _arcmin.")
+        factor = per_diameter * _ARCSEC_PER[unit]
+        diameter_arcsec = factor * _numbers(table, [column], path, 0, MAX_DIAMETER_ARCSEC / factor)
+        return np.where(diameter_arcsec > 0, diameter_arcsec, np.nan)
+    return np.full(len(table), np.nan)

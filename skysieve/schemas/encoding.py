@@ -1,0 +1,105 @@
+"""Turns a batch's columns into Avro records and back. A message has three parts, which are also stored apart."""
+
+import json
+from collections.abc import Callable, Mapping
+from functools import cache
+
+import numpy as np
+
+from skysieve.base.arrays import Array, Columns, Ints
+from skysieve.base.errors import SkysieveError
+from skysieve.schemas.alerts import STAMPS
+from skysieve.schemas.codec.reader import Program, Reader
+from skysieve.schemas.codec.spans import Spans
+from skysieve.schemas.codec.writer import Writer, fields_of, projection_of
+from skysieve.schemas.curves import POINT_DTYPES, LightCurves
+from skysieve.schemas.messages import SCORED, SYNC_MARKER, Schema, compact, container_header
+from skysieve.schemas.vocabulary import WORD_COLUMNS, Word
+
+_CURVE = "light_curve"
+
+
+def record_schema(name: str, fields: list[Schema]) -> Schema:
+    return {"type": "record", "name": name, "fields": fields}
+
+
+class Codec:
+    """Writes records of one schema, and reads them from any version of it. Fields that a record lacks are missing."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.fields: list[Schema] = schema["fields"]
+        self.names = [field["name"] for field in self.fields]
+        self.schema = compact(schema)
+        self._writer, self._reader = Writer(schema), Reader(projection_of(schema))
+        self._layout = list(fields_of(schema))
+        self._programs: dict[str, Program] = {}
+
+    def write(self, columns: Mapping[str, Array | Spans]) -> Spans:
+        words = {
+            name: _spellings(WORD_COLUMNS[name]).take(codes)
+            for name in WORD_COLUMNS
+            if isinstance(codes := columns.get(name), np.ndarray)
+        }
+        return self._writer.write({**columns, **words})
+
+    def read(self, records: Spans, schema_ids: Ints, schema_by_id: Callable[[int], str]) -> dict[str, Array | Spans]:
+        ids, program_of = np.unique(schema_ids, return_inverse=True)
+        programs = [self._program(schema_by_id(each)) for each in ids.tolist()]
+        read = self._reader.read(records, programs, program_of, np.ones(len(records), np.int64))
+        if read.failures:
+            raise SkysieveError(f"The store holds a damaged record: {next(iter(read.failures.values()))}.")
+        columns: dict[str, Array | Spans] = {}
+        for field in self._layout:
+            table = read.tables[field.table]
+            if field.avro_type == "array":
+                columns[field.column] = read.tables[field.name].offsets
+            elif field.column in WORD_COLUMNS:
+                columns[field.column] = table.spans[field.name].find_in(_spellings(WORD_COLUMNS[field.column]))
+            elif field.avro_type == "string":
+                columns[field.column] = table.spans[field.name].to_texts()
+            elif field.avro_type == "bytes":
+                columns[field.column] = table.spans[field.name]
+            else:
+                values = table[field.name]
+                columns[field.column] = (
+                    values > 0 if field.dtype is np.bool_ else values.astype(field.dtype, copy=False)
+                )
+        return columns
+
+    def _program(self, schema: str) -> Program:
+        if schema not in self._programs:
+            self._programs[schema] = self._reader.compile(json.loads(schema))
+        return self._programs[schema]
+
+
+@cache
+def _spellings(words: type[Word]) -> Spans:
+    """Return each code's text, with a null last, where `MISSING` points."""
+    return Spans.of_texts(np.array([*(word.text for word in words), None], object))
+
+
+HEAD = Codec(record_schema("Head", [field for field in SCORED["fields"] if field["name"] not in (_CURVE, *STAMPS)]))
+CURVE = Codec(record_schema("Curve", [field for field in SCORED["fields"] if field["name"] == _CURVE]))
+IMAGES = Codec(record_schema("Images", [field for field in SCORED["fields"] if field["name"] in STAMPS]))
+NO_IMAGES = bytes(len(STAMPS))
+_BLOCK = Writer(record_schema("Block", [{"name": "count", "type": "long"}, {"name": "records", "type": "bytes"}]))
+
+
+def arrays_of(columns: Mapping[str, Array | Spans]) -> Columns:
+    return {name: values for name, values in columns.items() if isinstance(values, np.ndarray)}
+
+
+def write_curves(curves: LightCurves) -> Spans:
+    return CURVE.write({_CURVE: curves.offsets, **{f"{_CURVE}.{name}": each for name, each in curves.points.items()}})
+
+
+def read_curves(records: Spans, schema_ids: Ints, schema_by_id: Callable[[int], str]) -> LightCurves:
+    columns = arrays_of(CURVE.read(records, schema_ids, schema_by_id))
+    return LightCurves.from_points(columns[_CURVE], {name: columns[f"{_CURVE}.{name}"] for name in POINT_DTYPES})
+
+
+def as_containers(records: Spans, schema: str) -> list[bytes]:
+    """Wrap each record as an Avro file of its own, which any Avro tool reads with nothing else at hand."""
+    blocks = _BLOCK.write({"count": np.ones(len(records), np.int64), "records": records})
+    header, sync = (Spans.repeated(part, len(records)) for part in (container_header(schema), SYNC_MARKER))
+    return Spans.pasted([header, blocks, sync]).to_bytes()

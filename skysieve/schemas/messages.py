@@ -1,0 +1,60 @@
+"""The published schemas, and how a Kafka value is read. This loads no compiled code."""
+
+import base64
+import io
+import json
+from functools import cache
+from importlib.resources import files
+from typing import Any, TypeAlias, cast
+
+import fastavro
+
+Schema: TypeAlias = dict[str, Any]
+Message: TypeAlias = dict[str, Any]
+
+SYNC_MARKER = b"skysieve-message"
+_AVRO_MAGIC = b"Obj\x01"
+
+
+def _load(name: str) -> Schema:
+    return cast(Schema, json.loads((files(__package__) / "avro" / f"{name}.avsc").read_bytes()))
+
+
+SCORED, DEAD_LETTER, HEARTBEAT = map(_load, ("scored", "dead-letter", "heartbeat"))
+
+
+def compact(schema: Schema) -> str:
+    """Return a schema as it travels with each message: without its documentation."""
+    bare = json.loads(json.dumps(schema), object_hook=lambda node: {k: v for k, v in node.items() if k != "doc"})
+    return json.dumps(bare, separators=(",", ":"))
+
+
+@cache
+def container_header(schema: str) -> bytes:
+    metadata = io.BytesIO()
+    entries = {"avro.schema": schema.encode(), "avro.codec": b"null"}
+    fastavro.schemaless_writer(metadata, {"type": "map", "values": "bytes"}, entries)
+    return _AVRO_MAGIC + metadata.getvalue() + SYNC_MARKER
+
+
+def to_json(message: Message) -> str:
+    return json.dumps(message, separators=(",", ":"), default=lambda image: base64.b64encode(image).decode())
+
+
+def read_message(value: bytes) -> Message:
+    """Read a value from any of skysieve's topics, in either format, by the schema that it was written with."""
+    if not value.startswith(_AVRO_MAGIC):
+        message = {**json.loads(value)}
+        binary = [name for name, text in message.items() if name.startswith(("stamp_", "payload")) and text is not None]
+        return message | {name: base64.b64decode(message[name]) for name in binary}
+    body_at = value.index(SYNC_MARKER) + len(SYNC_MARKER)
+    block = io.BytesIO(value[body_at:])
+    return cast(Message, cast(Any, fastavro.schemaless_reader(block, _block_schema(value[:body_at])))["message"])
+
+
+@cache
+def _block_schema(header: bytes) -> Any:
+    """Parsing a schema takes longer than reading a message, so it is done once for each header."""
+    schema = json.loads(fastavro.reader(io.BytesIO(header)).metadata["avro.schema"])
+    fields = [{"name": "count", "type": "long"}, {"name": "size", "type": "long"}, {"name": "message", "type": schema}]
+    return fastavro.parse_schema({"type": "record", "name": "Block", "fields": fields})
