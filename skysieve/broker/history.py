@@ -54,6 +54,13 @@ def merge(stored: LightCurves, points: LightCurves, exposure_id: Ints, object_ro
     return Merged(curves.gather(offsets, seen[members]), curves.gather(kept_offsets, kept[: kept_offsets[-1]]))
 
 
+def newest_points(curves: LightCurves) -> LightCurves:
+    """Return the part of each curve that a message carries."""
+    from_end = np.repeat(curves.offsets[1:], curves.counts) - np.arange(len(curves.mjd))
+    offsets = offsets_from(np.minimum(curves.counts, MAX_POINTS_PER_MESSAGE))
+    return curves.gather(offsets, np.flatnonzero(from_end <= MAX_POINTS_PER_MESSAGE))
+
+
 def _merit(curves: LightCurves) -> Ints:
     """Order copies by kind, then by the size of their flux, then by a checksum that only breaks ties."""
     size_bits = np.nan_to_num(np.abs(curves.flux_njy)).view(np.int32).astype(np.int64)

@@ -27,6 +27,7 @@ class Estimate(BaseModel, frozen=True):
     value: float | None
     low: float | None
     high: float | None
+    rows: int = 0
 
 
 Quality = dict[str, dict[str, Estimate]]

@@ -28,7 +28,8 @@ def log_odds(probability: Floats) -> Floats:
 
 
 def _probability(log_odds: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+    probability: Floats = 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+    return probability
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,13 @@ class Logistic:
     def accepts(self, feature_count: int) -> bool:
         return feature_count == len(self.weight)
 
+    def terms(self, matrix: Floats) -> Floats:
+        """Return what each input adds to the log-odds."""
+        terms: Floats = np.nan_to_num((matrix - self.centre) * self.weight)
+        return terms
+
     def predict(self, matrix: Floats) -> Floats:
-        return _probability(np.nansum((matrix - self.centre) * self.weight, axis=1) + self.intercept)
+        return _probability(self.terms(matrix).sum(axis=1) + self.intercept)
 
 
 @dataclass(frozen=True)

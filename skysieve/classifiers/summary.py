@@ -26,7 +26,6 @@ class _Landmarks(NamedTuple):
     detections: Ints
     negatives: Ints
     nights: Ints
-    misses: Ints
     first: Ints
     quiet: Ints
     peak: Ints
@@ -68,7 +67,6 @@ def summarise(
         "n_detections": marks.detections,
         "n_negative": marks.negatives,
         "n_nights": marks.nights,
-        "n_misses": marks.misses,
         "last_nondetection_mjd": at(curves.mjd, marks.quiet),
         "last_nondetection_limit_mag": at(curves.limit_mag, marks.quiet),
         "last_nondetection_band": np.where(marks.quiet == _NO_POINT, MISSING, curves.band[marks.quiet]),
@@ -124,9 +122,9 @@ def _find_landmarks(
     marks: _Landmarks,
     counted: Bools,
 ) -> None:
-    """Walk each curve backwards. A miss is an exposure within the episode that could have shown the source."""
+    """Walk each curve backwards, from its alert to the last exposure before the episode."""
     for curve in range(len(own_mjd)):
-        detections = negatives = nights = misses = misses_since = 0
+        detections = negatives = nights = 0
         first = quiet = peak = earlier = earlier_limit = g = r = _NO_POINT
         first_mjd, paired, ended = own_mjd[curve], False, False
         following = offsets[curve + 1] - 1
@@ -135,17 +133,15 @@ def _find_landmarks(
             ended |= first_mjd - mjd[point] > EPISODE_GAP_DAYS
             comparable = band[point] == own_band[curve] and own_mjd[curve] - mjd[point] >= LEAST_BASELINE_DAYS
             if not detected[point]:
-                deeper = limit_mag[point] > own_mag[curve]
-                misses_since += deeper
                 quiet = point if quiet == _NO_POINT else quiet
-                if comparable and deeper and earlier_limit == _NO_POINT:
+                if comparable and limit_mag[point] > own_mag[curve] and earlier_limit == _NO_POINT:
                     earlier_limit = point
                 continue
             if ended:
                 break
             nights += first == _NO_POINT or int(mjd[point] - noon_utc_days) != int(first_mjd - noon_utc_days)
             first, first_mjd, quiet, counted[point] = point, mjd[point], _NO_POINT, True
-            detections, misses, misses_since = detections + 1, misses + misses_since, 0
+            detections += 1
             if flux_njy[point] < 0:
                 negatives += 1
                 continue
@@ -156,8 +152,7 @@ def _find_landmarks(
             if not paired:
                 g, r = point if band[point] == _G else g, point if band[point] == _R else r
                 paired = g != _NO_POINT and r != _NO_POINT and abs(mjd[g] - mjd[r]) <= COLOUR_WITHIN_DAYS
-        marks.detections[curve], marks.negatives[curve] = detections, negatives
-        marks.nights[curve], marks.misses[curve] = nights, misses
+        marks.detections[curve], marks.negatives[curve], marks.nights[curve] = detections, negatives, nights
         marks.first[curve], marks.quiet[curve], marks.peak[curve] = first, quiet, peak
         marks.earlier[curve], marks.earlier_limit[curve] = earlier, earlier_limit
         if paired:

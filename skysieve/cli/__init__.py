@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from skysieve.base.errors import SkysieveError
-from skysieve.cli import catalogs
+from skysieve.cli import broker, catalogs, objects
 
 
 class _Commands(click.Group):
@@ -24,5 +24,13 @@ def main() -> None:
     """A real-time broker for astronomical transients. New here? Try `skysieve demo`."""
 
 
-for _command in (catalogs.catalogs, catalogs.context):
+for _command in (
+    broker.run,
+    broker.score,
+    broker.listen,
+    catalogs.catalogs,
+    catalogs.context,
+    objects.explain,
+    objects.garbage,
+):
     main.add_command(_command)

@@ -17,5 +17,8 @@ catalogs_option = click.option(
     envvar="SKYSIEVE_CATALOGS",
     help="Catalogue folder.  [default: in the user's data folder]",
 )
+models_option = click.option(
+    "--models", type=FOLDER, help="Folder of models from `train`.  [default: the shipped ones]"
+)
 store_option = click.option("--store", type=FILE, help="SQLite file of the broker's state.  [default: skysieve.db]")
 out_option = click.option("--out", type=FILE, required=True, help="Table to write: .parquet, .csv or .jsonl.")

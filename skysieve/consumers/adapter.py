@@ -10,6 +10,7 @@ from skysieve.schemas.alerts import Alerts, DeadLetter, Decoded, Survey
 from skysieve.schemas.codec.container import ContainerReader
 from skysieve.schemas.codec.records import Projection, Records
 
+MAX_BATCH_BYTES = 160 * 2**20
 MAX_DAYS_AHEAD = 1.0
 MAX_NAME_BYTES = 64
 MAX_POINTS_PER_ALERT = 20_000

@@ -12,12 +12,11 @@ from typing import IO, Any, BinaryIO, NamedTuple, cast
 
 from skysieve.base.errors import SkysieveError
 from skysieve.base.units import mjd_from_unix_s
-from skysieve.consumers.adapter import Decoder
+from skysieve.consumers.adapter import MAX_BATCH_BYTES, Decoder
 from skysieve.schemas.alerts import DeadLetter, Decoded
 from skysieve.schemas.codec.container import MAX_PACKET_BYTES, split_blocks
 from skysieve.schemas.codec.program import UnreadableError
 
-MAX_BATCH_BYTES = 160 * 2**20
 _ARCHIVES = (".tar", ".tar.gz", ".tgz")
 _SUFFIXES = (".avro", ".avro.gz", ".parquet", *_ARCHIVES)
 _UNPACKING_ERRORS = (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile)

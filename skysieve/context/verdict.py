@@ -20,7 +20,11 @@ def context_class(context: Mapping[str, Array], facts: Mapping[str, Array]) -> I
     }
     nuclear = matched["host"] & (context["host_sep_arcsec"] <= ON_SOURCE_ARCSEC)
     # A compact nucleus passes for a star in Pan-STARRS, and for a bright one in Gaia.
-    on_star = (facts["ps1_sep_arcsec"] <= ON_SOURCE_ARCSEC) & (facts["ps1_star_score"] >= STELLAR_SCORE) & ~nuclear
+    on_star = (facts["ps1_star_score"] >= STELLAR_SCORE) & ~nuclear
+    # A badly subtracted star leaves its residual in its wings.
+    on_star &= facts["ps1_sep_arcsec"] <= np.fmax(
+        ON_SOURCE_ARCSEC, np.minimum(10 ** (3.5 - 0.2 * facts["ps1_r_mag"]), 4)
+    )
     rules = {
         ContextClass.SSO: matched["asteroid"],
         ContextClass.CV: matched["cv"],

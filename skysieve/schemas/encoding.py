@@ -10,6 +10,7 @@ from skysieve.base.arrays import Array, Columns, Ints
 from skysieve.base.errors import SkysieveError
 from skysieve.schemas.alerts import STAMPS
 from skysieve.schemas.codec.reader import Program, Reader
+from skysieve.schemas.codec.records import Records
 from skysieve.schemas.codec.spans import Spans
 from skysieve.schemas.codec.writer import Writer, fields_of, projection_of
 from skysieve.schemas.curves import POINT_DTYPES, LightCurves
@@ -45,7 +46,24 @@ class Codec:
     def read(self, records: Spans, schema_ids: Ints, schema_by_id: Callable[[int], str]) -> dict[str, Array | Spans]:
         ids, program_of = np.unique(schema_ids, return_inverse=True)
         programs = [self._program(schema_by_id(each)) for each in ids.tolist()]
-        read = self._reader.read(records, programs, program_of, np.ones(len(records), np.int64))
+        return self._columns(self._reader.read(records, programs, program_of, np.ones(len(records), np.int64)))
+
+    def read_block(self, block: bytes, count: int) -> dict[str, Array | Spans]:
+        """Read records of this very schema that lie end to end."""
+        programs = [self._program(self.schema)]
+        return self._columns(self._reader.read(Spans.of([block]), programs, np.zeros(1, np.int64), np.array([count])))
+
+    def empty(self) -> Columns:
+        return arrays_of(self.read_block(b"", 0))
+
+    def typed(self, columns: Mapping[str, Array]) -> Columns:
+        """Return this schema's columns as a reader of the records would get them."""
+        return {
+            field.name: columns[field.name].astype(np.int8 if field.name in WORD_COLUMNS else field.dtype, copy=False)
+            for field in self._layout
+        }
+
+    def _columns(self, read: Records) -> dict[str, Array | Spans]:
         if read.failures:
             raise SkysieveError(f"The store holds a damaged record: {next(iter(read.failures.values()))}.")
         columns: dict[str, Array | Spans] = {}

@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from skysieve.base.jit import kernel
 from skysieve.schemas.codec.memory import copy_bytes, load_uint8
 
 NULL_SIZE = -1
+Buffer = TypeVar("Buffer", bytes, bytearray)
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Spans:
 
     @classmethod
     def of_texts(cls, texts: Texts) -> Self:
+        if len(texts) > 1 and texts.strides == (0,):  # one value, broadcast
+            return cls.of_texts(texts[:1]).take(np.zeros(len(texts), np.int64))
         present = np.not_equal(texts, None)  # type: ignore[call-overload]
         encoded = list(map(str.encode, texts[present].tolist()))
         offsets = offsets_from(np.fromiter(map(len, encoded), np.int64, len(encoded)))
@@ -82,7 +85,13 @@ class Spans:
 
     def to_bytes(self) -> list[bytes]:
         """Copy each value out. A null gives no bytes."""
-        joined = bytes(self.joined())
+        return self._cut(bytes(self.joined()))
+
+    def to_bytearrays(self) -> list[bytearray]:
+        """The same, in the type that SQLite binds fastest."""
+        return self._cut(self.joined())
+
+    def _cut(self, joined: Buffer) -> list[Buffer]:
         bounds = offsets_from(np.maximum(self.size, 0)).tolist()
         return list(map(joined.__getitem__, map(slice, bounds, bounds[1:])))
 

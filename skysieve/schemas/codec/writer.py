@@ -78,7 +78,7 @@ class Writer:
 
     def write(self, columns: Mapping[str, Array | Spans]) -> Spans:
         """Return each row as a record. In a nullable field NaN, infinity, None and a negative integer are null."""
-        rows = {ROOT: len(columns[self._fields[0].column])}
+        rows = {ROOT: len(columns[self._fields[0].column]) - (self._fields[0].avro_type == "array")}
         arrays: list[object] = []
         addresses, room_bytes = [], 0
         for name, table, avro_type, dtype in self._columns:

@@ -1,4 +1,6 @@
-"""A catalogue folder filled from the real data."""
+"""The catalogues in the training data, as a catalogue folder."""
+
+from pathlib import Path
 
 from skysieve.context.add import add_catalogue, read_catalogue
 from skysieve.context.roles import Role
@@ -14,7 +16,7 @@ FILES = {
 }
 
 
-def add_real_catalogs(folder, data):
+def add_reference_catalogs(folder: Path, data: Path) -> Path:
     for role, names in FILES.items():
         for path in (data / "catalogs" / name for name in names):
             add_catalogue(folder, path.stem, role, read_catalogue(path, role)[0], path.name)

@@ -1,0 +1,197 @@
+"""The decide stage: applies each alert to its object's memory, in turn, by the rules of Stevance et al. (2025)."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skysieve.base.arrays import Array, Bools, Columns, Floats, Ints
+from skysieve.base.jit import inlined, kernel
+from skysieve.broker.rules import LIKELY, ROUTE_OF, Rule
+from skysieve.broker.settings import Thresholds
+from skysieve.classifiers.summary import EPISODE_GAP_DAYS
+from skysieve.schemas.vocabulary import MISSING, Route
+
+_REMEMBERED = {
+    "revision": (np.int64, 0),
+    "route": (np.int8, MISSING),
+    "decision_id": (np.int64, MISSING),  # the one that stands, which a late alert's is not
+    "latest_id": (np.int64, MISSING),
+    "stamps_id": (np.int64, MISSING),
+    "protected": (np.bool_, False),  # once taken for real, it is never binned by the machine
+    "repeated": (np.bool_, False),
+    "newest_mjd": (np.float64, 0.0),
+    "due_mjd": (np.float64, np.nan),  # when silence settles it
+    "entered_mjd": (np.float64, 0.0),  # this and the rest are of the present episode
+    "nights": (np.int64, 0),
+    "night_rank": (np.float64, 0.0),
+    "earlier_ranks": (np.float64, 0.0),
+    "max_rank": (np.float64, 0.0),
+    "max_real": (np.float64, 0.0),
+}
+MEMORY = np.dtype([(name, dtype) for name, (dtype, _) in _REMEMBERED.items()], align=True)
+"""What is remembered of an object besides its light curve."""
+
+
+class Outcome(NamedTuple):
+    """By decision."""
+
+    rule: Ints
+    route: Ints
+    previous_route: Ints
+    revision: Ints
+    previous_id: Ints
+    late: Bools
+    shadow_garbage: Bools
+
+
+class _Limits(NamedTuple):
+    shadow: bool
+    queue_rank: float
+    first_real: float
+    first_rank: float
+    second_rank: float
+    mean_rank: float
+    undecided_days: float
+    noon_utc_days: float
+
+
+def blank_memory(count: int) -> Array:
+    return np.repeat(np.array([tuple(blank for _, blank in _REMEMBERED.values())], MEMORY), count)
+
+
+def decide(
+    memory: Array,
+    object_row: Ints,
+    alerts: Columns,
+    proposed: Ints,
+    ids: Ints,
+    limits: Thresholds,
+    noon_utc_days: float,
+) -> Outcome:
+    """Decide on each alert and update `memory`. `ids` are those that the decisions will be stored under."""
+    outcome = _blank_outcome(len(object_row))
+    plain = _Limits(
+        limits.garbage == "shadow", *(getattr(limits, name) for name in _Limits._fields[1:-1]), noon_utc_days
+    )
+    real, rank = (alerts[name].astype(np.float64) for name in ("real", "rank"))
+    _decide(memory, object_row, alerts["mjd"], real, rank, alerts["n_nights"], proposed, ids, ROUTE_OF, plain, outcome)
+    return outcome
+
+
+def settle(memory: Array, ids: Ints, limits: Thresholds) -> Outcome:
+    """Decide on objects that stayed silent past their `due_mjd`, and update `memory`."""
+    rule = np.where(memory["repeated"] | memory["protected"], Rule.SILENT_REPEATED.value, Rule.SILENT_ONCE.value)
+    shadow = (rule == Rule.SILENT_ONCE.value) & (limits.garbage == "shadow")
+    return _impose(memory, ids, rule, np.where(shadow, Route.WATCH.value, ROUTE_OF[rule]), shadow)
+
+
+def restore(memory: Array, ids: Ints, route: Route) -> Outcome:
+    """Take objects out of garbage for good, and update `memory`."""
+    memory["protected"] = True
+    count = len(memory)
+    return _impose(memory, ids, np.full(count, Rule.RESTORED.value), np.full(count, route.value), np.zeros(count, bool))
+
+
+def _impose(memory: Array, ids: Ints, rule: Ints, route: Ints, shadow: Bools) -> Outcome:
+    before = memory.copy()
+    memory["revision"] += 1
+    memory["route"], memory["due_mjd"], memory["decision_id"], memory["latest_id"] = route, np.nan, ids, ids
+    late = np.zeros(len(memory), bool)
+    return Outcome(rule, route, before["route"], before["revision"] + 1, before["latest_id"], late, shadow)
+
+
+def _blank_outcome(count: int) -> Outcome:
+    rule, revision, previous_id = np.zeros((3, count), np.int64)
+    route, previous_route = np.zeros((2, count), np.int8)
+    late, shadow = np.zeros((2, count), bool)
+    return Outcome(rule, route, previous_route, revision, previous_id, late, shadow)
+
+
+@inlined
+def _remember(state: Any, mjd: float, real: float, rank: float, nights_detected: int, noon_utc_days: float) -> None:
+    """Keep each night's best rank. An alert that cannot be ranked is no ground for binning, now or later."""
+    if mjd - state["newest_mjd"] > EPISODE_GAP_DAYS:
+        state["entered_mjd"] = mjd
+        state["nights"] = state["night_rank"] = state["earlier_ranks"] = state["max_rank"] = state["max_real"] = 0
+    if int(mjd - noon_utc_days) != int(state["newest_mjd"] - noon_utc_days):
+        state["earlier_ranks"] += state["night_rank"]
+        state["night_rank"] = 0
+        state["nights"] += 1
+    state["newest_mjd"], state["repeated"] = mjd, nights_detected > 1
+    if np.isnan(rank):
+        state["protected"] = True
+    else:
+        state["night_rank"], state["max_rank"] = max(state["night_rank"], rank), max(state["max_rank"], rank)
+        state["max_real"] = max(state["max_real"], real)
+
+
+@inlined
+def _garbage_rule(state: Any, limits: _Limits) -> int:
+    if not state["repeated"] and state["max_real"] < limits.first_real:
+        return Rule.BOGUS_AT_FIRST.value
+    if state["max_rank"] < limits.first_rank:
+        return Rule.LOW_FIRST_RANK.value
+    if state["nights"] >= 2 and state["max_rank"] < limits.second_rank:
+        return Rule.LOW_RANKS.value
+    if state["nights"] >= 3 and state["earlier_ranks"] + state["night_rank"] < limits.mean_rank * state["nights"]:
+        return Rule.LOW_MEAN_RANK.value
+    return MISSING
+
+
+@inlined
+def _rule_for_undecided(state: Any, proposed: int, rank: float, limits: _Limits) -> int:
+    if state["route"] == Route.VARIABLE.value:
+        return Rule.STANDS.value
+    garbage = _garbage_rule(state, limits) if rank <= limits.queue_rank else MISSING
+    if proposed == Rule.HOLLOW.value:
+        garbage = proposed
+    if garbage != MISSING:
+        return Rule.CONFLICT.value if state["protected"] else garbage
+    if state["nights"] >= 2 and state["newest_mjd"] - state["entered_mjd"] > limits.undecided_days:
+        return Rule.STILL_UNDECIDED.value
+    return Rule.STANDS.value if state["route"] == Route.EYEBALL.value else proposed
+
+
+@kernel
+def _decide(
+    memory: Array,
+    object_row: Ints,
+    mjd: Floats,
+    real: Floats,
+    rank: Floats,
+    nights_detected: Ints,
+    proposed: Ints,
+    ids: Ints,
+    route_of: Ints,
+    limits: _Limits,
+    out: Outcome,
+) -> None:
+    for alert in range(len(object_row)):
+        state, rule = memory[object_row[alert]], proposed[alert]
+        before, late = state["route"], mjd[alert] < state["newest_mjd"]
+        if not late:
+            _remember(state, mjd[alert], real[alert], rank[alert], nights_detected[alert], limits.noon_utc_days)
+            if route_of[rule] in (Route.WATCH.value, Route.GARBAGE.value):
+                rule = _rule_for_undecided(state, rule, rank[alert], limits)
+            elif rule == Rule.ASTEROID.value and state["repeated"] and _is_believed(before):
+                rule = Rule.PASSING_ASTEROID.value
+        elif not (before == Route.GARBAGE.value and rank[alert] > limits.queue_rank):
+            rule = Rule.LATE.value
+        route = before if route_of[rule] == MISSING else route_of[rule]
+        if rule != Rule.LATE.value:
+            if route == Route.GARBAGE.value and limits.shadow:
+                route, out.shadow_garbage[alert] = Route.WATCH.value, True
+            waiting = route == Route.WATCH.value and not out.shadow_garbage[alert]
+            state["due_mjd"] = state["newest_mjd"] + limits.undecided_days if waiting else np.nan
+            state["route"], state["decision_id"] = route, ids[alert]
+            # A good image with a middling rank may be a supernova behind the Milky Way, and then behind cloud.
+            state["protected"] |= _is_believed(route) or (rule == Rule.MIDDLING.value and real[alert] >= LIKELY)
+        state["revision"] += 1
+        out.rule[alert], out.route[alert], out.previous_route[alert], out.late[alert] = rule, route, before, late
+        out.revision[alert], out.previous_id[alert] = state["revision"], state["latest_id"]
+        state["latest_id"] = ids[alert]
+
+
+@inlined
+def _is_believed(route: int) -> bool:
+    return route in (Route.EXTRAGALACTIC.value, Route.GALACTIC.value, Route.VARIABLE.value)

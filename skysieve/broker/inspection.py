@@ -1,0 +1,68 @@
+"""Looking into a store: why an object is where it is, what is in garbage, and taking it out again."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from skysieve.base.arrays import Columns, take_rows
+from skysieve.base.errors import SkysieveError
+from skysieve.broker.decisions import restore
+from skysieve.broker.ledger import Ledger
+from skysieve.broker.pipeline import DECISION, FEATURE_PREFIX
+from skysieve.broker.settings import Thresholds
+from skysieve.broker.stopwatch import Stopwatch
+from skysieve.broker.store import Store
+from skysieve.classifiers.vra.ztf import Driver, ZtfScorer
+from skysieve.schemas.encoding import HEAD
+from skysieve.schemas.vocabulary import Kind, Route, spelled_out
+
+_PAGE = 5000
+
+
+class Explanation(NamedTuple):
+    decisions: Columns
+    """Oldest first."""
+    standing: int
+    """The row of the one that stands."""
+    drivers: list[Driver] | None
+    """None if it was scored by another model than the one at hand."""
+
+
+def explain(store: Store, survey: str, object_id: str, scorer: ZtfScorer) -> Explanation:
+    with store.transaction(writing=False):
+        _, standing_id, latest_id = _standing(store, survey, object_id)
+        ids = store.chain(latest_id)
+        decisions = spelled_out(store.decisions(ids, DECISION))
+    row = int(np.searchsorted(ids, standing_id))
+    features = {name: decisions[FEATURE_PREFIX + name] for name in scorer.feature_names}
+    same_model = decisions["model_version"][row] == scorer.model.version
+    return Explanation(decisions, row, scorer.drivers(take_rows(features, np.array([row]))) if same_model else None)
+
+
+def garbage(store: Store, limit: int | None) -> Iterator[Columns]:
+    """Yield, a page at a time and newest first, the decisions that keep objects in garbage. The last page is empty."""
+    before_id, left = 2**62, 2**62 if limit is None else limit
+    while True:
+        ids = store.garbage(before_id, min(left, _PAGE))
+        yield spelled_out(store.decisions(ids, HEAD))
+        if not len(ids):
+            return
+        before_id, left = int(ids[-1]), left - len(ids)
+
+
+def restore_objects(store: Store, survey: str, object_ids: Sequence[str], route: Route, limits: Thresholds) -> None:
+    """Restore all of them or, if one is not in garbage, none."""
+    with store.transaction():
+        for object_id in object_ids:
+            if (now := _standing(store, survey, object_id)[0]) is not Route.GARBAGE:
+                raise SkysieveError(f"{object_id} is not in garbage: its route is {now.text}. Nothing was restored.")
+        names = np.array(sorted(set(object_ids)), object)
+        Ledger(store, limits, Stopwatch()).revise(survey, names, Kind.RESTORE, partial(restore, route=route))
+
+
+def _standing(store: Store, survey: str, object_id: str) -> tuple[Route, int, int]:
+    if (standing := store.standing(survey, object_id)) is None:
+        raise SkysieveError(f"No alert of {object_id!r} has been scored into this store. Names are case-sensitive.")
+    return standing

@@ -1,0 +1,90 @@
+"""Writes decisions to the store, with the messages that announce them. Whatever changes an object comes through here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skysieve.base.arrays import Array, Bools, Floats, Ints, Texts
+from skysieve.broker.decisions import Outcome
+from skysieve.broker.history import newest_points
+from skysieve.broker.outbox import MAX_PAYLOAD_BYTES, is_follow_up, pack_scored
+from skysieve.broker.pipeline import DECISION, FEATURES, Judged, announce
+from skysieve.broker.settings import Thresholds
+from skysieve.broker.stopwatch import Stopwatch
+from skysieve.broker.store import Store
+from skysieve.schemas.alerts import Alerts
+from skysieve.schemas.codec.spans import NULL_SIZE, Spans
+from skysieve.schemas.encoding import HEAD, IMAGES, write_curves
+from skysieve.schemas.vocabulary import MISSING, Kind, Route
+
+FIRST_RUN = "first_run"
+"""Names the date on which `run` first used a store. Until then nobody listens, and nothing is queued."""
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """Call its methods within a transaction."""
+
+    store: Store
+    limits: Thresholds
+    watch: Stopwatch
+
+    @property
+    def publishing(self) -> bool:
+        return self.store.meta(FIRST_RUN) is not None
+
+    def record_alerts(self, alerts: Alerts, judged: Judged, object_row: Ints, arrived_unix_s: Floats) -> None:
+        memory, route = judged.objects.memory, judged.outcome.route
+        stands = memory["decision_id"][object_row] == judged.ids
+        sent = is_follow_up(route) | is_follow_up(judged.outcome.previous_route)
+        may_be_seen = is_follow_up(route) | (route == Route.WATCH.value) | (route == Route.GARBAGE.value)
+        kept = stands & may_be_seen & np.any([stamp.size > 0 for stamp in alerts.stamps.values()], axis=0)
+
+        replaced = memory["stamps_id"][object_row[stands]]
+        memory["stamps_id"][object_row[stands]] = np.where(kept, judged.ids, MISSING)[stands]
+        self._record(judged, alerts.alert_id, _images(alerts, sent), arrived_unix_s)
+        self.store.delete_stamps(replaced[replaced != MISSING])
+        self.store.add_stamps(judged.ids[kept], _images(alerts, kept).take(kept), ~is_follow_up(route[kept]))
+        self.watch.lap("store")
+
+    def revise(self, survey: str, object_id: Texts, kind: Kind, change: Callable[[Array, Ints], Outcome]) -> Outcome:
+        """Give stored objects a new decision with no new alert. `change` takes their memory and the decisions' ids."""
+        objects = self.store.load_objects(survey, object_id)
+        standing = self.store.decisions(objects.memory["decision_id"], DECISION)
+        ids, stamps_id = self.store.new_decision_ids(len(object_id)), objects.memory["stamps_id"]
+        outcome = change(objects.memory, ids)
+        columns = announce(standing, outcome, kind, self.limits)
+        judged = Judged(ids, columns, outcome, newest_points(objects.curves), objects)
+        shown = stamps_id[is_follow_up(outcome.route)]
+        images = self.store.stamps(np.where(is_follow_up(outcome.route), stamps_id, MISSING))
+        self.store.keep_stamps(shown)
+        self._record(judged, None, images, np.full(len(ids), np.nan))
+        return outcome
+
+    def _record(self, judged: Judged, alert_id: Ints | None, images: Spans, arrived_unix_s: Floats) -> None:
+        outcome, objects = judged.outcome, judged.objects
+        heads, stored_curves = HEAD.write(judged.columns), write_curves(objects.curves)
+        records = Spans.pasted([heads, FEATURES.write(judged.columns)])
+        parcel = None
+        if self.publishing:
+            parts = heads, write_curves(judged.curves), images
+            parcel = pack_scored(
+                judged.columns["object_id"], outcome.route, outcome.previous_route, parts, arrived_unix_s
+            )
+        self.watch.lap("encode")
+        self.store.add_decisions(objects.survey, judged.ids, outcome.previous_id, alert_id, DECISION.schema, records)
+        self.store.save_objects(objects, stored_curves)
+        if parcel:
+            self.store.enqueue(parcel)
+        by_route = np.bincount(outcome.route, minlength=len(Route)).tolist()
+        self.store.count({f"routed/{objects.survey}/{route.text}": by_route[route] for route in Route})
+        self.watch.lap("store")
+
+
+def _images(alerts: Alerts, wanted: Bools) -> Spans:
+    """Encode each alert's stamps, as nulls unless they are wanted and fit in a message."""
+    wanted = wanted & (sum(stamp.size for stamp in alerts.stamps.values()) <= MAX_PAYLOAD_BYTES)
+    return IMAGES.write(
+        {name: replace(each, size=np.where(wanted, each.size, NULL_SIZE)) for name, each in alerts.stamps.items()}
+    )

@@ -1,0 +1,157 @@
+"""Settings, from flags, then `SKYSIEVE_` variables, then a TOML file."""
+
+import tomllib
+from collections.abc import Mapping
+from datetime import date
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, Field, SecretStr, StringConstraints, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from skysieve.base.errors import SkysieveError
+
+LOCAL_KAFKA = "127.0.0.1:9092"
+
+
+def _dotted(table: Any) -> Any:
+    """TOML reads an unquoted `sasl.mechanism = ...` as a table within a table."""
+    if not isinstance(table, dict):
+        return table
+    flat = {}
+    for name, value in table.items():
+        flat |= (
+            {f"{name}.{key}": each for key, each in _dotted(value).items()}
+            if isinstance(value, dict)
+            else {name: value}
+        )
+    return flat
+
+
+class _Section(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    pass
+
+
+class Thresholds(_Section, frozen=True):
+    garbage: Literal["on", "shadow"] = "on"
+    queue_rank: float = Field(7.0, ge=0, le=10)
+    first_real: float = Field(0.1, ge=0, le=1)
+    first_rank: float = Field(1.0, ge=0, le=10)
+    second_rank: float = Field(2.0, ge=0, le=10)
+    mean_rank: float = Field(3.0, ge=0, le=10)
+    undecided_days: float = Field(15.0, gt=0)
+    outburst_mag: float = Field(1.0, gt=0)
+
+
+class Cluster(_Section, frozen=True):
+    bootstrap: str = LOCAL_KAFKA
+    username: str | None = None
+    password: SecretStr | None = None
+    kafka: Annotated[dict[str, str | bool | int | float], BeforeValidator(_dotted)] = Field({}, repr=False)
+
+    def properties(self) -> dict[str, Any]:
+        """Return what librdkafka needs to connect."""
+        login = {"sasl.username": self.username, "sasl.password": self.password and self.password.get_secret_value()}
+        return {
+            "bootstrap.servers": self.bootstrap,
+            **{name: each for name, each in login.items() if each},
+            **self.kafka,
+        }
+
+
+class Stream(Cluster, frozen=True):
+    topics: list[Annotated[str, StringConstraints(pattern=r"^([A-Za-z0-9._-]|\{date\})+$")]] = Field(
+        ["ztf_{date}_programid1"], min_length=1
+    )
+    since: date | None = Field(None, ge=date(2017, 1, 1))
+    refresh_s: float = Field(5.0, gt=0)
+    decisions: Thresholds = Thresholds()
+
+
+class Output(Cluster, frozen=True):
+    prefix: str = Field("skysieve", pattern=r"^[A-Za-z0-9._-]{1,200}$")
+    format: Literal["avro", "json"] = "avro"
+    create_topics: bool = True
+    partitions: int = Field(4, ge=1)
+    replicas: int | None = Field(None, ge=1)
+    retention_days: float = Field(7.0, gt=0)
+    heartbeat_s: float = Field(10.0, gt=0)
+    max_backlog: int = Field(200_000, ge=1)
+
+
+class Metrics(_Section, frozen=True):
+    host: str = "127.0.0.1"
+    port: int = Field(9464, ge=0, le=65_535)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SKYSIEVE_", env_nested_delimiter="__", extra="forbid", frozen=True)
+
+    store: Path = Path("skysieve.db")
+    catalogs: Path | None = None
+    models: Path | None = None
+    batch_size: int = Field(2000, ge=1, le=20_000)
+    stamp_budget_mb: float = Field(2000.0, ge=0, allow_inf_nan=False)
+    ztf: Stream = Stream()
+    output: Output = Output()
+    metrics: Metrics = Metrics()
+
+    @classmethod
+    def load(cls, file: Path | None = None, flags: Mapping[str, object] = {}) -> Self:
+        """Flags have dotted names, such as `output.format`, and are None when not given."""
+        try:
+            from_file = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file else {}
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise SkysieveError(f"{file} is not TOML in UTF-8: {error}") from error
+
+        class Layered(cls):  # type: ignore[valid-type,misc]
+            @classmethod
+            def settings_customise_sources(
+                cls, settings_cls: type[BaseSettings], **sources: PydanticBaseSettingsSource
+            ) -> tuple[PydanticBaseSettingsSource, ...]:
+                return sources["init_settings"], sources["env_settings"], InitSettingsSource(settings_cls, from_file)
+
+        try:
+            return Layered(**_nested(flags))
+        except SettingsError as error:
+            raise SkysieveError(f"A SKYSIEVE_ variable is wrong (lists and tables are JSON): {error}") from None
+        except ValidationError as error:
+            origin = f"in {file}, the flags or the environment" if file else "in the flags or the environment"
+            # Without the values, which may be secrets.
+            faults = "; ".join(_fault(each["loc"], each["type"], each["msg"]) for each in error.errors())
+            raise SkysieveError(f"Bad setting {origin}: {faults}") from None
+
+
+def _nested(flags: Mapping[str, object]) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for name, value in flags.items():
+        if value is not None:
+            *sections, key = name.split(".")
+            table = nested
+            for section in sections:
+                table = table.setdefault(section, {})
+            table[key] = value
+    return nested
+
+
+def setting_names(section: type[BaseModel] = Settings, prefix: str = "") -> list[str]:
+    names = []
+    for name, field in section.model_fields.items():
+        nested = isinstance(field.default, BaseModel)
+        names += setting_names(type(field.default), f"{prefix}{name}.") if nested else [prefix + name]
+    return names
+
+
+def _fault(location: tuple[int | str, ...], kind: str, message: str) -> str:
+    name = ".".join(map(str, location))
+    if kind != "extra_forbidden":
+        return f"{name}: {message}"
+    nearest = get_close_matches(name.lower(), [*setting_names(), *Settings.model_fields], 1, 0)[0]
+    return f"{name}: there is no such setting. The nearest is {nearest}"

@@ -1,0 +1,100 @@
+"""The SQLite file under a store: opening it, and transactions."""
+
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from skysieve.base.errors import SkysieveError
+
+FORMAT = 1
+_APPLICATION_ID = int.from_bytes(b"SkyS")
+_BUSY_TIMEOUT_S = 60
+_CACHE_MIB = 256
+_CHECKPOINT_PAGES = 50_000
+
+
+class StoreError(SkysieveError):
+    """The database failed, whatever the alerts were."""
+
+
+class Database:
+    """One connection for all threads, since a write through a second would empty the first one's cache."""
+
+    def __init__(self, path: Path | None) -> None:
+        """With no path, use a temporary file that is gone when closed."""
+        self.name = str(path or "the temporary store")
+        self._lock = threading.RLock()
+        with self._errors_named():
+            # An absolute path, since SQLite gives names such as `:memory:` a meaning.
+            self._connection = sqlite3.connect(
+                path.absolute() if path else "", _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
+            )
+            self._check_format()
+            self._connection.executescript(f"""
+                PRAGMA journal_mode = WAL;
+                PRAGMA synchronous = FULL;
+                PRAGMA secure_delete = OFF;
+                PRAGMA cache_size = -{_CACHE_MIB * 1024};
+                PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES};
+            """)
+        if not self.rows("PRAGMA user_version")[0][0]:
+            self._create()
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    @contextmanager
+    def transaction(self, writing: bool = True) -> Iterator[None]:
+        """Make all of the block durable, or none of it. Within another transaction, undo just this block."""
+        with self._lock, self._errors_named():
+            nested = self._connection.in_transaction
+            self.run("SAVEPOINT part" if nested else "BEGIN IMMEDIATE" if writing else "BEGIN")
+            try:
+                yield
+                self.run("RELEASE part" if nested else "COMMIT")
+            except BaseException:
+                if self._connection.in_transaction:  # a full disk has rolled it back already
+                    for statement in ("ROLLBACK TO part", "RELEASE part") if nested else ("ROLLBACK",):
+                        self.run(statement)
+                raise
+
+    def run(self, statement: str, *values: object) -> None:
+        self.rows(statement, *values)
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        with self._lock, self._errors_named():
+            return self._connection.execute(query, values).fetchall()
+
+    def run_each(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
+        with self._lock, self._errors_named():
+            self._connection.executemany(statement, rows)
+
+    @contextmanager
+    def _errors_named(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise StoreError(f"Cannot use the store {self.name}: {error}.") from error
+
+    def _check_format(self) -> None:
+        application, version, tables = self.rows(
+            "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
+        )[0]
+        if tables and application != _APPLICATION_ID:
+            raise StoreError(f"{self.name} is a database, but not a skysieve store.")
+        if version > FORMAT:
+            raise StoreError(f"{self.name} has format {version}, from a newer skysieve. This one reads up to {FORMAT}.")
+
+    def _create(self) -> None:
+        with self.transaction():
+            if self.rows("PRAGMA user_version")[0][0]:
+                return  # another process has just done it
+            for statement in (files(__package__) / "tables.sql").read_text().split(";\n"):
+                self.run(statement)
+            self.run(f"PRAGMA application_id = {_APPLICATION_ID}")
+            self.run(f"PRAGMA user_version = {FORMAT}")

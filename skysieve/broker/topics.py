@@ -1,0 +1,38 @@
+"""The topics that the broker writes."""
+
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
+
+from skysieve.base.errors import SkysieveError
+from skysieve.broker.outbox import DEAD_LETTER_TOPIC, HEARTBEAT_TOPIC, ROUTE_TOPICS, SCORED_TOPIC
+from skysieve.broker.settings import Output
+
+RECEIPTS_TOPIC = "receipts"
+"""The broker's own note of what its last transaction carried."""
+_TIMEOUT_S = 5.0
+
+
+def create_topics(admin: AdminClient, output: Output) -> None:
+    """Create those that are missing. Those that exist are left as their operator set them."""
+    expiring = {"retention.ms": str(round(output.retention_days * 86_400_000))}
+    keyed = (SCORED_TOPIC, *ROUTE_TOPICS.values())
+    layouts = dict.fromkeys(keyed, (output.partitions, expiring)) | {
+        DEAD_LETTER_TOPIC: (1, expiring),
+        HEARTBEAT_TOPIC: (1, {"retention.ms": str(86_400_000)}),
+        RECEIPTS_TOPIC: (1, {"cleanup.policy": "compact", "segment.bytes": str(16 * 2**20)}),
+    }
+    existing = admin.list_topics(timeout=_TIMEOUT_S).topics
+    missing = [
+        NewTopic(name, partitions, output.replicas or -1, config=config)
+        for suffix, (partitions, config) in layouts.items()
+        if (name := f"{output.prefix}.{suffix}") not in existing
+    ]
+    for name, created in (admin.create_topics(missing, request_timeout=_TIMEOUT_S) if missing else {}).items():
+        try:
+            created.result()
+        except KafkaException as error:
+            if error.args[0].code() < 0 or error.args[0].code() == KafkaError.REQUEST_TIMED_OUT:
+                raise  # from the connection, not the cluster's answer
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise SkysieveError(f"Cannot create the topic {name}: {error.args[0].str()}") from None

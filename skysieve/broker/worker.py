@@ -1,0 +1,149 @@
+"""Takes a decoded batch through the pipeline and commits all that comes of it, in one transaction."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from skysieve.base.arrays import Columns, Floats, Ints, Texts, concat_rows, take_rows
+from skysieve.base.errors import SkysieveError
+from skysieve.broker.decisions import settle
+from skysieve.broker.ledger import Ledger
+from skysieve.broker.outbox import pack_dead_letters
+from skysieve.broker.pipeline import Pipeline
+from skysieve.broker.stopwatch import Stopwatch
+from skysieve.broker.store import Progress, Store
+from skysieve.schemas.alerts import DeadLetter, Decoded
+from skysieve.schemas.encoding import HEAD
+from skysieve.schemas.vocabulary import Kind
+
+logger = logging.getLogger(__name__)
+SETTLED_PER_BATCH = 1000
+
+
+@dataclass
+class Committed:
+    """What became of a batch. Each record was scored, was a duplicate or is a dead letter."""
+
+    dead_letters: list[DeadLetter]
+    duplicates: int = 0
+    parts: list[tuple[Ints, Columns]] = field(default_factory=list)
+
+    @property
+    def scored(self) -> int:
+        return sum(len(rows) for rows, _ in self.parts)
+
+    def table(self) -> Columns:
+        """Return the head of each scored alert's message, in order of arrival."""
+        table = concat_rows([HEAD.empty(), *(HEAD.typed(columns) for _, columns in self.parts)])
+        return take_rows(table, np.argsort(np.concatenate([[], *(rows for rows, _ in self.parts)])))
+
+
+class Worker:
+    def __init__(self, store: Store, pipeline: Pipeline, stamp_budget_mb: float = 0) -> None:
+        self.store, self.pipeline, self.watch = store, pipeline, Stopwatch()
+        self._ledger = Ledger(store, pipeline.limits, self.watch)
+        self._stamp_budget_bytes = stamp_budget_mb * 1e6
+
+    def commit(
+        self,
+        batch: Decoded,
+        progress: Mapping[tuple[str, int], Progress] = {},
+        arrived_unix_s: Floats | None = None,
+        expired: int = 0,
+    ) -> Committed:
+        """Make a batch durable. A crash inside the block replays the batch; a crash after it does not."""
+        survey, done = batch.alerts.survey.name, Committed(list(batch.dead_letters))
+        arrived = np.full(len(batch.alerts), np.nan) if arrived_unix_s is None else arrived_unix_s[batch.source]
+        self.watch.restart()
+        with self.store.transaction():
+            self._apply_or_split(batch, np.arange(len(batch.alerts)), arrived, done)
+            if done.dead_letters:
+                self.store.add_dead_letters(survey, done.dead_letters)
+                if self._ledger.publishing:
+                    self.store.enqueue(pack_dead_letters(survey, done.dead_letters))
+            outcomes = {"scored": done.scored, "duplicate": done.duplicates, "dead_letter": len(done.dead_letters)}
+            self.store.count(
+                {f"received/{survey}": batch.received, f"expired/{survey}": expired}
+                | {f"outcome/{survey}/{name}": count for name, count in outcomes.items()}
+                | {f"dropped_points/{survey}/{cause}": count for cause, count in batch.dropped_points.items()}
+            )
+            self.store.save_progress(survey, progress)
+            self.store.expire_stamps(self._stamp_budget_bytes)
+            self.watch.lap("store")
+        self.watch.lap("commit")
+        return done
+
+    def settle_silent(self, survey: str, clock_mjd: float) -> int:
+        """Settle some of the objects that have waited in vain by the survey's clock, and return how many."""
+        self.watch.restart()
+        with self.store.transaction():
+            due = self.store.due_objects(survey, clock_mjd, SETTLED_PER_BATCH)
+            self._settle(survey, due)
+        return len(due)
+
+    def _settle(self, survey: str, object_id: Texts) -> None:
+        if len(object_id):
+            self._ledger.revise(survey, object_id, Kind.SETTLE, partial(settle, limits=self.pipeline.limits))
+
+    def _apply_or_split(self, batch: Decoded, rows: Ints, arrived_unix_s: Floats, done: Committed) -> None:
+        """If a stage raises, halve the batch until the alert to blame is alone, so that it cannot stop the stream."""
+        try:
+            with self.store.transaction():
+                fresh = self._without_duplicates(batch, rows)
+                parts = [(wave, self._apply(batch, wave, arrived_unix_s)) for wave in self._waves(batch, fresh)]
+        except (SkysieveError, OSError, MemoryError):
+            raise
+        except Exception as error:
+            if len(rows) == 1:
+                letter = batch.as_dead_letter(int(batch.source[rows[0]]), f"a stage failed on it: {error!r}"[:500])
+                logger.exception("A stage failed on %s", letter.origin)
+                done.dead_letters.append(letter)
+                return
+        else:
+            done.duplicates += len(rows) - len(fresh)
+            done.parts += parts
+            return
+        for half in np.array_split(rows, 2):
+            self._apply_or_split(batch, half, arrived_unix_s, done)
+
+    def _without_duplicates(self, batch: Decoded, rows: Ints) -> Ints:
+        alert_id, first = np.unique(batch.alerts.alert_id[rows], return_index=True)
+        seen = self.store.seen_alerts(batch.alerts.survey.name, alert_id)
+        return rows[np.sort(first[~np.isin(alert_id, seen)])]
+
+    def _waves(self, batch: Decoded, rows: Ints) -> list[Ints]:
+        """Split a batch wherever an object falls silent for long enough to be settled. A live batch never does."""
+        mjd, silence_days = batch.alerts.mjd[rows], self.pipeline.limits.undecided_days
+        if not len(rows) or np.ptp(mjd) <= silence_days:
+            return [rows] if len(rows) else []
+        object_row = _distinct(batch.alerts.object_id[rows])[1]
+        order = np.argsort(object_row, kind="stable")
+        first = np.diff(object_row[order], prepend=-1) > 0
+        gaps = np.cumsum(~first & (np.diff(mjd[order], prepend=0) > silence_days))
+        wave = np.empty(len(rows), np.int64)
+        wave[order] = gaps - np.maximum.accumulate(np.where(first, gaps, 0))
+        return [rows[wave == each] for each in range(wave.max() + 1)]
+
+    def _apply(self, batch: Decoded, rows: Ints, arrived_unix_s: Floats) -> Columns:
+        alerts, survey = batch.alerts.take(rows), batch.alerts.survey.name
+        object_id, object_row = _distinct(alerts.object_id)
+        objects = self.store.load_objects(survey, object_id)
+        # Settled here if the clock has not done it yet, so that its messages do not depend on when the clock is read.
+        if len(overdue := np.unique(object_row[alerts.mjd > objects.memory["due_mjd"][object_row]])):
+            self._settle(survey, object_id[overdue])
+            objects = self.store.load_objects(survey, object_id)
+        ids = self.store.new_decision_ids(len(alerts))
+        self.watch.lap("load")
+        judged = self.pipeline.judge(alerts, objects, object_row, ids, self.watch)
+        self._ledger.record_alerts(alerts, judged, object_row, arrived_unix_s[rows])
+        return judged.columns
+
+
+def _distinct(names: Texts) -> tuple[Texts, Ints]:
+    """Return the distinct names in order, and each name's place among them."""
+    distinct = sorted(set(names.tolist()))
+    places = dict(zip(distinct, range(len(distinct)), strict=True))
+    return np.array(distinct, object), np.fromiter(map(places.__getitem__, names.tolist()), np.int64, len(names))

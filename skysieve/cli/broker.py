@@ -1,0 +1,136 @@
+"""`skysieve run`, `score` and `listen`."""
+
+import logging
+import signal
+import threading
+from collections import Counter
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from skysieve.cli.display import number, printable
+from skysieve.cli.options import FILE, catalogs_option, config_option, models_option, out_option, store_option
+
+if TYPE_CHECKING:
+    from skysieve.broker.worker import Committed
+
+shadow_option = click.option("--shadow", is_flag=True, help="Mark what would be garbage, and leave it in `watch`.")
+
+
+@click.command()
+@config_option
+@click.option("--input", "input_", metavar="HOST:PORT", help="The survey's Kafka cluster.  [default: 127.0.0.1:9092]")
+@click.option("--topic", multiple=True, help="Topic to read; {date} is each night's.  [default: ztf_{date}_programid1]")
+@click.option("--since", metavar="YYYY-MM-DD", help="Also read the nightly topics from this date on.")
+@click.option("--output", metavar="HOST:PORT", help="The cluster to publish to.  [default: 127.0.0.1:9092]")
+@click.option("--format", "format_", type=click.Choice(["avro", "json"]), help="Of messages.  [default: avro]")
+@click.option("--metrics-port", type=int, help="0 takes any free port.  [default: 9464]")
+@shadow_option
+@store_option
+@catalogs_option
+@models_option
+def run(
+    config: Path | None,
+    input_: str | None,
+    topic: tuple[str, ...],
+    since: str | None,
+    output: str | None,
+    format_: str | None,
+    metrics_port: int | None,
+    shadow: bool,
+    **paths: Path | None,
+) -> None:
+    """Run the broker, from Kafka to Kafka, until Ctrl-C or SIGTERM."""
+    stop = threading.Event()
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, lambda *_: stop.set())
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+
+    from skysieve.broker import service
+    from skysieve.broker.settings import Settings
+
+    flags = {
+        "ztf.bootstrap": input_,
+        "ztf.topics": list(topic) or None,
+        "ztf.since": since,
+        "ztf.decisions.garbage": "shadow" if shadow else None,
+        "output.bootstrap": output,
+        "output.format": format_,
+        "metrics.port": metrics_port,
+    }
+    service.run(Settings.load(config, flags | paths), stop)
+
+
+@click.command()
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@out_option
+@click.option("--store", type=FILE, help="Keep the objects in this SQLite file, for `explain` and for later alerts.")
+@shadow_option
+@config_option
+@catalogs_option
+@models_option
+def score(
+    paths: tuple[Path, ...], out: Path, store: Path | None, shadow: bool, config: Path | None, **folders: Path | None
+) -> None:
+    """Score alerts in .avro files, folders, .tar.gz archives and Parquet tables, one row each, with no Kafka."""
+    from rich.console import Console
+
+    from skysieve.broker.offline import score_files
+    from skysieve.broker.settings import Settings
+
+    settings = Settings.load(config, {"ztf.decisions.garbage": "shadow" if shadow else None, **folders})
+    counts: Counter[str] = Counter()
+    console = Console(stderr=True)
+    with console.status("Starting (the first run compiles for about a minute)") as status:
+
+        def report(done: "Committed") -> None:
+            counts.update(scored=done.scored, duplicates=done.duplicates, unreadable=len(done.dead_letters))
+            for letter in done.dead_letters:
+                console.out(printable(f"Unreadable: {letter.origin}: {letter.cause}"), highlight=False)
+            status.update(f"Scored {counts['scored']:,} alerts")
+
+        score_files(paths, out, settings, store, report)
+    click.echo(f"Wrote {out}: {', '.join(f'{count:,} {name}' for name, count in counts.items())}.", err=True)
+
+
+@click.command()
+@click.argument("topics", metavar="TOPIC...", nargs=-1, required=True)
+@click.option("--bootstrap", metavar="HOST:PORT", help="The broker's output cluster.  [default: 127.0.0.1:9092]")
+@click.option("--new", is_flag=True, help="Skip the messages that are already there.")
+@click.option("--json", "as_json", is_flag=True, help="Print whole messages, one JSON object a line.")
+@click.option("--count", type=click.IntRange(0), help="Stop after this many messages.")
+@click.option("--idle", metavar="SECONDS", type=click.FloatRange(0), help="Stop once none has come for this long.")
+@config_option
+def listen(
+    topics: tuple[str, ...],
+    bootstrap: str | None,
+    new: bool,
+    as_json: bool,
+    count: int | None,
+    idle: float | None,
+    config: Path | None,
+) -> None:
+    """Print the messages of topics, such as `extragalactic` or `skysieve.scored`."""
+    from skysieve.broker.settings import Settings
+    from skysieve.client.listening import listen as messages
+    from skysieve.schemas.messages import to_json
+
+    logging.basicConfig(level=logging.WARNING, format="%(message)s")
+    output = Settings.load(config, {"output.bootstrap": bootstrap}).output
+    names = [topic if "." in topic else f"{output.prefix}.{topic}" for topic in topics]
+    with suppress(KeyboardInterrupt):
+        for message in islice(messages(output.properties(), names, not new, idle), count):
+            click.echo(to_json(message) if as_json else printable(_line(message)))
+
+
+def _line(message: dict[str, Any]) -> str:
+    if "route" not in message:
+        return "  ".join(f"{name}={value}" for name, value in message.items() if name != "payload")
+    return (
+        f"{message['object_id']}  #{message['revision']:<3} MJD {message['mjd']:.4f}  "
+        f"{message['band']}={message['mag']:.2f}  rank {number(message['rank'], 1):>4}  "
+        f"{message['route']:<13}  {message['reason']}"
+    )

@@ -1,0 +1,139 @@
+"""`skysieve explain` and `skysieve garbage`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from skysieve.cli.display import number, print_table, printable
+from skysieve.cli.options import FILE, config_option, models_option, store_option
+
+_SURVEY = "ztf"
+_RESTORABLE_TO = ("eyeball", "extragalactic", "galactic", "variable")
+
+
+@click.command()
+@click.argument("object_id", metavar="OBJECT")
+@store_option
+@config_option
+@models_option
+def explain(object_id: str, config: Path | None, **paths: Path | None) -> None:
+    """Show an object's scores, what drove them, and its decisions over time."""
+    from skysieve.base.units import utc_from_mjd
+    from skysieve.broker import inspection
+    from skysieve.broker.settings import Settings
+    from skysieve.broker.store import Store
+    from skysieve.classifiers.model_file import load_model
+    from skysieve.classifiers.vra.ztf import MODEL_NAME, ZtfScorer
+
+    settings = Settings.load(config, paths)
+    with Store.existing(settings.store) as store:
+        scorer = ZtfScorer(load_model(MODEL_NAME, settings.models))
+        columns, standing, drivers = inspection.explain(store, _SURVEY, object_id, scorer)
+    decisions = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+    for line in _summary(decisions[standing]):
+        click.echo(printable(line))
+    click.echo()
+    if drivers is None:
+        click.echo(
+            f"It was scored by {decisions[standing]['model_version']}: name that model's folder with --models.\n"
+        )
+    else:
+        rows = [(each.score, f"{each.log_odds:+.1f}", each.meaning, number(each.value)) for each in drivers]
+        print_table("What drove the scores", ["Score", "Log-odds", "From", "Value"], rows)
+    print_table(
+        "Decisions",
+        ["#", "Kind", "Alert (UTC)", "Mag", "Real", "Galactic", "Rank", "Route", "Reason"],
+        [
+            (
+                each["revision"],
+                "late" if each["late"] else each["kind"],
+                f"{utc_from_mjd(each['mjd']):%Y-%m-%d %H:%M}",
+                _brightness(each),
+                *(number(each[name]) for name in ("real", "galactic", "rank")),
+                each["route"],
+                each["reason"],
+            )
+            for each in decisions
+        ],
+    )
+
+
+def _brightness(decision: dict[str, Any]) -> str:
+    return f"{decision['band']}={decision['mag']:.2f}{' (negative)' if decision['flux_njy'] < 0 else ''}"
+
+
+def _summary(now: dict[str, Any]) -> list[str]:
+    from skysieve.schemas.vocabulary import CROSSMATCHES
+
+    lines = [
+        f"{now['object_id']} is {now['route']}: {now['reason']}",
+        f"Scores    real {number(now['real'])}, galactic {number(now['galactic'])}, rank {number(now['rank'], 1)} of 10",
+        f"Position  {now['mean_ra_deg']:.6f} {now['mean_dec_deg']:+.6f}, b = {now['gal_lat_deg']:.1f}, "
+        f"E(B-V) = {number(now['ebv_sfd'], 3)}",
+        f"Curve     {now['n_detections']} detection(s) on {now['n_nights']} night(s) in {now['age_days']:.1f} days, "
+        f"rising {number(now['rise_rate_mag_per_day'])} mag/day, g-r = {number(now['colour_g_r_mag'])}",
+    ]
+    for name in CROSSMATCHES:
+        if now[f"{name}_status"] == "matched":
+            label = name.upper() if len(name) < 4 else name.capitalize()
+            lines.append(f"{label:<10}{now[f'{name}_name'] or 'unnamed'}, {now[f'{name}_sep_arcsec']:.1f} arcsec away")
+    if now["redshift_kind"]:
+        lines.append(
+            f"Redshift  {now['redshift']:.4f} ({now['redshift_kind']}), absolute mag {number(now['abs_mag'], 1)}"
+        )
+    if unknown := [name for name in CROSSMATCHES if now[f"{name}_status"] == "not-looked-up"]:
+        lines.append(f"Not looked up, for want of a catalogue: {', '.join(unknown)}")
+    return lines
+
+
+@click.group()
+def garbage() -> None:
+    """See what is in garbage, and take it out."""
+
+
+@garbage.command(name="list")
+@click.option("--limit", type=click.IntRange(1), help="Only the newest this many.  [default: 50, or all with --out]")
+@click.option("--out", type=FILE, help="Write a table instead: .parquet, .csv or .jsonl.")
+@store_option
+@config_option
+def list_(limit: int | None, out: Path | None, store: Path | None, config: Path | None) -> None:
+    """List the objects in garbage, newest first, with the reasons."""
+    from skysieve.base.tables import TableWriter
+    from skysieve.broker import inspection
+    from skysieve.broker.settings import Settings
+    from skysieve.broker.store import Store
+
+    with Store.existing(Settings.load(config, {"store": store}).store) as opened:
+        if out:
+            with TableWriter(out) as writer:
+                for page in inspection.garbage(opened, limit):
+                    writer.write(page)
+            return
+        rows = [
+            (name, number(mjd, 4), number(real), number(rank), reason)
+            for page in inspection.garbage(opened, limit or 50)
+            for name, mjd, real, rank, reason in zip(
+                *map(page.__getitem__, ("object_id", "mjd", "real", "rank", "reason")), strict=True
+            )
+        ]
+    title = f"The newest {len(rows)} in garbage" if len(rows) == (limit or 50) else f"{len(rows)} in garbage"
+    print_table(title, ["Object", "MJD", "Real", "Rank", "Reason"], rows)
+
+
+@garbage.command()
+@click.argument("object_ids", metavar="OBJECT...", nargs=-1, required=True)
+@click.option("--to", type=click.Choice(_RESTORABLE_TO), default="eyeball", help="The route to give them.")
+@store_option
+@config_option
+def restore(object_ids: tuple[str, ...], to: str, store: Path | None, config: Path | None) -> None:
+    """Take objects out of garbage for good. The broker tells subscribers, now or when it next runs."""
+    from skysieve.broker import inspection
+    from skysieve.broker.settings import Settings
+    from skysieve.broker.store import Store
+    from skysieve.schemas.vocabulary import Route
+
+    settings = Settings.load(config, {"store": store})
+    with Store.existing(settings.store) as opened:
+        inspection.restore_objects(opened, _SURVEY, object_ids, Route[to.upper()], settings.ztf.decisions)
+    click.echo(printable(f"Restored to {to}: {', '.join(object_ids)}"))

@@ -1,0 +1,41 @@
+"""Figures with their 95% intervals."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.stats import binomtest
+
+from skysieve.base.arrays import Array, Floats, Ints, group_members, offsets_from
+from skysieve.classifiers.model_file import Estimate
+
+DRAWS = 1000
+
+
+def share(hits: Array) -> Estimate:
+    """Return the share that is true, with an exact (Clopper-Pearson) interval."""
+    if not len(hits):
+        return Estimate(value=None, low=None, high=None)
+    count = int(np.count_nonzero(hits))
+    return _rounded(count / len(hits), *binomtest(count, len(hits)).proportion_ci(), rows=len(hits))
+
+
+def bootstrapped(figure: Callable[[Ints], float], groups: Array) -> Estimate:
+    """Return a figure of all rows, with an interval from drawing whole groups with replacement."""
+    group = np.unique(groups, return_inverse=True)[1]
+    order, offsets = np.argsort(group, kind="stable"), offsets_from(np.bincount(group))
+    draws = np.random.default_rng(0).integers(len(offsets) - 1, size=(DRAWS, len(offsets) - 1))
+    figures = np.array([figure(np.sort(order[group_members(offsets, draw)[1]])) for draw in draws])
+    if np.isnan(value := figure(np.arange(len(group)))):
+        return Estimate(value=None, low=None, high=None)
+    return _rounded(value, *np.nanpercentile(figures, [2.5, 97.5]), rows=len(group))
+
+
+def auc(truth: Array, score: Floats) -> float:
+    """Return the chance that a true row outscores a false one, or NaN without both. Quick enough to bootstrap."""
+    positive, negative = score[truth == 1], np.sort(score[truth == 0])
+    beaten = np.searchsorted(negative, positive, "left").sum() + np.searchsorted(negative, positive, "right").sum()
+    return float(beaten / (2 * pairs)) if (pairs := len(positive) * len(negative)) else np.nan
+
+
+def _rounded(value: float, low: float, high: float, rows: int) -> Estimate:
+    return Estimate(value=round(value, 4), low=round(low, 4), high=round(high, 4), rows=rows)
