@@ -6,7 +6,7 @@ import numpy as np
 
 from skysieve.base.arrays import Array, Bools, Columns, Floats, Ints
 from skysieve.base.jit import inlined, kernel
-from skysieve.broker.rules import LIKELY, ROUTE_OF, Rule
+from skysieve.broker.rules import ROUTE_OF, Rule
 from skysieve.broker.settings import Thresholds
 from skysieve.classifiers.summary import EPISODE_GAP_DAYS
 from skysieve.schemas.vocabulary import MISSING, Route
@@ -70,9 +70,8 @@ def decide(
 ) -> Outcome:
     """Decide on each alert and update `memory`. `ids` are those that the decisions will be stored under."""
     outcome = _blank_outcome(len(object_row))
-    plain = _Limits(
-        limits.garbage == "shadow", *(getattr(limits, name) for name in _Limits._fields[1:-1]), noon_utc_days
-    )
+    shadow, numbers = limits.garbage == "shadow", limits.model_dump(include=set(_Limits._fields))
+    plain = _Limits(shadow=shadow, noon_utc_days=noon_utc_days, **numbers)
     real, rank = (alerts[name].astype(np.float64) for name in ("real", "rank"))
     _decide(memory, object_row, alerts["mjd"], real, rank, alerts["n_nights"], proposed, ids, ROUTE_OF, plain, outcome)
     return outcome
@@ -184,8 +183,7 @@ def _decide(
             waiting = route == Route.WATCH.value and not out.shadow_garbage[alert]
             state["due_mjd"] = state["newest_mjd"] + limits.undecided_days if waiting else np.nan
             state["route"], state["decision_id"] = route, ids[alert]
-            # A good image with a middling rank may be a supernova behind the Milky Way, and then behind cloud.
-            state["protected"] |= _is_believed(route) or (rule == Rule.MIDDLING.value and real[alert] >= LIKELY)
+            state["protected"] |= _is_believed(route) or rule == Rule.PROMISING.value
         state["revision"] += 1
         out.rule[alert], out.route[alert], out.previous_route[alert], out.late[alert] = rule, route, before, late
         out.revision[alert], out.previous_id[alert] = state["revision"], state["latest_id"]

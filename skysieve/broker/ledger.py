@@ -1,4 +1,4 @@
-"""Writes decisions to the store, with the messages that announce them. Whatever changes an object comes through here."""
+"""Writes decisions to the store, with the messages that announce them. Every change to an object comes here."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

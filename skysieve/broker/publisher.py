@@ -123,7 +123,7 @@ class Publisher(threading.Thread):
 
     def _publish(self, producer: Producer, parcels: dict[str, Parcel]) -> None:
         producer.begin_transaction()
-        arrivals = [np.empty(0)]
+        arrivals: list[Floats] = [np.empty(0)]
         for parcel in parcels.values():
             deliveries, arrived_unix_s = unpack(parcel)
             arrivals.append(arrived_unix_s)

@@ -33,6 +33,7 @@ class Rule(IntEnum):
     UNSCORED = auto()
     FADED = auto()
     SLIGHT = auto()
+    PROMISING = auto()
     MIDDLING = auto()
     HOLLOW = auto()
     BOGUS_AT_FIRST = auto()
@@ -63,6 +64,7 @@ _RULES: dict[Rule, tuple[Route | None, str]] = {
     Rule.UNSCORED: (Route.WATCH, "the packet has no image score, so it cannot be ranked"),
     Rule.FADED: (Route.WATCH, "fainter than in the reference image, so not a new source"),
     Rule.SLIGHT: (Route.WATCH, "a small change in a star that was not known to vary"),
+    Rule.PROMISING: (Route.WATCH, "it may well be real, but is not ranked high enough to send"),
     Rule.MIDDLING: (Route.WATCH, "ranked too low to send and too high to bin"),
     Rule.HOLLOW: (Route.GARBAGE, "negative flux on one night, where the reference image has no source to fade"),
     Rule.BOGUS_AT_FIRST: (Route.GARBAGE, "seen on one night only, with a real score below {first_real:g}"),
@@ -92,7 +94,7 @@ _SURROUNDINGS = {
 
 
 def reasons(rule: Ints, context_class: Ints, shadow: Array, limits: Thresholds) -> Texts:
-    return _wordings(limits)[rule, context_class, shadow.astype(np.int8)]  # type: ignore[no-any-return]
+    return _wordings(limits)[rule, context_class, shadow.astype(np.int8)]
 
 
 @cache
@@ -152,5 +154,7 @@ def propose(alerts: Mapping[str, Array], limits: Thresholds) -> Ints:
         ),
         (Rule.FADED, ~brighter),
         (Rule.SLIGHT, flagged),
+        # Such as a supernova behind the Milky Way, or one with only the second opinion to go by.
+        (Rule.PROMISING, (real >= LIKELY) | (np.isnan(alerts["real_bogus"]) & (alerts["rank"] >= limits.mean_rank))),
     ]
     return np.select([fits for _, fits in rules], [rule.value for rule, _ in rules], Rule.MIDDLING.value)

@@ -25,7 +25,7 @@ def _dotted(table: Any) -> Any:
     """TOML reads an unquoted `sasl.mechanism = ...` as a table within a table."""
     if not isinstance(table, dict):
         return table
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in table.items():
         flat |= (
             {f"{name}.{key}": each for key, each in _dotted(value).items()}
@@ -41,20 +41,20 @@ class _Section(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
 class Thresholds(_Section, frozen=True):
     garbage: Literal["on", "shadow"] = "on"
-    queue_rank: float = Field(7.0, ge=0, le=10)
-    first_real: float = Field(0.1, ge=0, le=1)
-    first_rank: float = Field(1.0, ge=0, le=10)
-    second_rank: float = Field(2.0, ge=0, le=10)
-    mean_rank: float = Field(3.0, ge=0, le=10)
-    undecided_days: float = Field(15.0, gt=0)
-    outburst_mag: float = Field(1.0, gt=0)
+    queue_rank: float = Field(default=7.0, ge=0, le=10)
+    first_real: float = Field(default=0.1, ge=0, le=1)
+    first_rank: float = Field(default=1.0, ge=0, le=10)
+    second_rank: float = Field(default=2.0, ge=0, le=10)
+    mean_rank: float = Field(default=3.0, ge=0, le=10)
+    undecided_days: float = Field(default=15.0, gt=0)
+    outburst_mag: float = Field(default=1.0, gt=0)
 
 
 class Cluster(_Section, frozen=True):
     bootstrap: str = LOCAL_KAFKA
     username: str | None = None
     password: SecretStr | None = None
-    kafka: Annotated[dict[str, str | bool | int | float], BeforeValidator(_dotted)] = Field({}, repr=False)
+    kafka: Annotated[dict[str, str | bool | int | float], BeforeValidator(_dotted)] = Field(default={}, repr=False)
 
     def properties(self) -> dict[str, Any]:
         """Return what librdkafka needs to connect."""
@@ -68,27 +68,27 @@ class Cluster(_Section, frozen=True):
 
 class Stream(Cluster, frozen=True):
     topics: list[Annotated[str, StringConstraints(pattern=r"^([A-Za-z0-9._-]|\{date\})+$")]] = Field(
-        ["ztf_{date}_programid1"], min_length=1
+        default=["ztf_{date}_programid1"], min_length=1
     )
-    since: date | None = Field(None, ge=date(2017, 1, 1))
-    refresh_s: float = Field(5.0, gt=0)
+    since: date | None = Field(default=None, ge=date(2017, 1, 1))
+    refresh_s: float = Field(default=5.0, gt=0)
     decisions: Thresholds = Thresholds()
 
 
 class Output(Cluster, frozen=True):
-    prefix: str = Field("skysieve", pattern=r"^[A-Za-z0-9._-]{1,200}$")
+    prefix: str = Field(default="skysieve", pattern=r"^[A-Za-z0-9._-]{1,200}$")
     format: Literal["avro", "json"] = "avro"
     create_topics: bool = True
-    partitions: int = Field(4, ge=1)
-    replicas: int | None = Field(None, ge=1)
-    retention_days: float = Field(7.0, gt=0)
-    heartbeat_s: float = Field(10.0, gt=0)
-    max_backlog: int = Field(200_000, ge=1)
+    partitions: int = Field(default=4, ge=1)
+    replicas: int | None = Field(default=None, ge=1)
+    retention_days: float = Field(default=7.0, gt=0)
+    heartbeat_s: float = Field(default=10.0, gt=0)
+    max_backlog: int = Field(default=200_000, ge=1)
 
 
 class Metrics(_Section, frozen=True):
     host: str = "127.0.0.1"
-    port: int = Field(9464, ge=0, le=65_535)
+    port: int = Field(default=9464, ge=0, le=65_535)
 
 
 class Settings(BaseSettings):
@@ -97,8 +97,8 @@ class Settings(BaseSettings):
     store: Path = Path("skysieve.db")
     catalogs: Path | None = None
     models: Path | None = None
-    batch_size: int = Field(2000, ge=1, le=20_000)
-    stamp_budget_mb: float = Field(2000.0, ge=0, allow_inf_nan=False)
+    batch_size: int = Field(default=2000, ge=1, le=20_000)
+    stamp_budget_mb: float = Field(default=2000.0, ge=0, allow_inf_nan=False)
     ztf: Stream = Stream()
     output: Output = Output()
     metrics: Metrics = Metrics()

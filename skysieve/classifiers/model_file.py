@@ -94,8 +94,10 @@ class Model:
 
 
 def load_model(name: str, folder: Path | None = None) -> Model:
-    """Read and check a model from a folder, by default that of the shipped ones."""
-    card_path = (folder or SHIPPED_MODELS) / f"{name}.json"
+    """Read and check a model from a folder of models, or the shipped one if that folder has none of this name."""
+    if folder is not None and not any(folder.glob("*.npz")):
+        raise SkysieveError(f"{folder} holds no model. `skysieve train` writes them.")
+    card_path = (folder if folder and any(folder.glob(f"{name}.*")) else SHIPPED_MODELS) / f"{name}.json"
     arrays_path = card_path.with_suffix(".npz")
     card_file = _read_card(card_path)
     try:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from skysieve.base.errors import SkysieveError
-from skysieve.cli import broker, catalogs, objects
+from skysieve.cli import broker, catalogs, demo, models, objects
 
 
 class _Commands(click.Group):
@@ -25,6 +25,7 @@ def main() -> None:
 
 
 for _command in (
+    demo.demo,
     broker.run,
     broker.score,
     broker.listen,
@@ -32,5 +33,7 @@ for _command in (
     catalogs.context,
     objects.explain,
     objects.garbage,
+    models.train,
+    models.evaluate,
 ):
     main.add_command(_command)

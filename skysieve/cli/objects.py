@@ -71,7 +71,7 @@ def _summary(now: dict[str, Any]) -> list[str]:
         f"Scores    real {number(now['real'])}, galactic {number(now['galactic'])}, rank {number(now['rank'], 1)} of 10",
         f"Position  {now['mean_ra_deg']:.6f} {now['mean_dec_deg']:+.6f}, b = {now['gal_lat_deg']:.1f}, "
         f"E(B-V) = {number(now['ebv_sfd'], 3)}",
-        f"Curve     {now['n_detections']} detection(s) on {now['n_nights']} night(s) in {now['age_days']:.1f} days, "
+        f"Curve     {now['n_detections']} detection(s), {now['n_nights']} night(s), {now['age_days']:.1f} days old, "
         f"rising {number(now['rise_rate_mag_per_day'])} mag/day, g-r = {number(now['colour_g_r_mag'])}",
     ]
     for name in CROSSMATCHES:

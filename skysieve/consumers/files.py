@@ -29,7 +29,7 @@ class _Packet(NamedTuple):
 
 
 def find_files(paths: Iterable[Path]) -> list[Path]:
-    """Keep the order of the paths, and list each folder with its numbers in order: ZTF's names are then in time order."""
+    """Keep the paths' order, and list each folder with its numbers in order: ZTF's names are then in time order."""
     found = []
     for path in paths:
         if not path.is_dir():

@@ -1,6 +1,6 @@
 """Figures with their 95% intervals."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.stats import binomtest
@@ -16,7 +16,7 @@ def share(hits: Array) -> Estimate:
     if not len(hits):
         return Estimate(value=None, low=None, high=None)
     count = int(np.count_nonzero(hits))
-    return _rounded(count / len(hits), *binomtest(count, len(hits)).proportion_ci(), rows=len(hits))
+    return _rounded(count / len(hits), binomtest(count, len(hits)).proportion_ci(), len(hits))
 
 
 def bootstrapped(figure: Callable[[Ints], float], groups: Array) -> Estimate:
@@ -27,7 +27,7 @@ def bootstrapped(figure: Callable[[Ints], float], groups: Array) -> Estimate:
     figures = np.array([figure(np.sort(order[group_members(offsets, draw)[1]])) for draw in draws])
     if np.isnan(value := figure(np.arange(len(group)))):
         return Estimate(value=None, low=None, high=None)
-    return _rounded(value, *np.nanpercentile(figures, [2.5, 97.5]), rows=len(group))
+    return _rounded(value, np.nanpercentile(figures, [2.5, 97.5]).tolist(), len(group))
 
 
 def auc(truth: Array, score: Floats) -> float:
@@ -37,5 +37,6 @@ def auc(truth: Array, score: Floats) -> float:
     return float(beaten / (2 * pairs)) if (pairs := len(positive) * len(negative)) else np.nan
 
 
-def _rounded(value: float, low: float, high: float, rows: int) -> Estimate:
+def _rounded(value: float, interval: Sequence[float], rows: int) -> Estimate:
+    low, high = interval
     return Estimate(value=round(value, 4), low=round(low, 4), high=round(high, 4), rows=rows)

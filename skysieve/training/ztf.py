@@ -92,10 +92,10 @@ def fit(packets: pd.DataFrame, scanned: pd.DataFrame) -> Model:
 
 def train(data: ZtfData) -> Model:
     model = fit(data.packets.table, data.scanned.table)
-    return replace(model, card=CARD.model_copy(update={"quality": measure(data)}))
+    return replace(model, card=CARD.model_copy(update={"quality": measure(data, Thresholds())}))
 
 
-def measure(data: ZtfData, limits: Thresholds = Thresholds()) -> Quality:  # noqa: B008
+def measure(data: ZtfData, limits: Thresholds) -> Quality:
     packets, scanned = data.packets.table, data.scanned.table
     models = [fit(packets[packets["fold"] != fold], scanned[scanned["fold"] != fold]) for fold in range(FOLDS)]
     pipelines = [Pipeline(data.catalogs, ZtfScorer(model), limits) for model in models]
@@ -182,7 +182,8 @@ def _by_object(decisions: pd.DataFrame, routes: list[str]) -> Estimate:
 
 def _first_two_nights(decisions: pd.DataFrame) -> pd.DataFrame:
     night = np.floor(decisions["mjd"] - ZTF.noon_utc_days)
-    return decisions[night.groupby(decisions["object_id"]).rank(method="dense") <= 2]
+    early: pd.Series = night.groupby(decisions["object_id"]).rank(method="dense") <= 2
+    return decisions[early]
 
 
 def _nights(routed: pd.DataFrame) -> Quality:

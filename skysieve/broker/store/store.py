@@ -21,8 +21,9 @@ from skysieve.schemas.curves import LightCurves
 from skysieve.schemas.encoding import CURVE, NO_IMAGES, Codec, arrays_of, read_curves
 from skysieve.schemas.vocabulary import MISSING, Route
 
-_MEMORY_COLUMNS = ", ".join(MEMORY.names or ())
-_STATE_VALUES = ", ".join("?" * (len(MEMORY) + 2))
+_MEMORY_NAMES = MEMORY.names or ()
+_MEMORY_COLUMNS = ", ".join(_MEMORY_NAMES)
+_STATE_VALUES = ", ".join("?" * (len(_MEMORY_NAMES) + 2))
 _LISTED = "(SELECT value FROM json_each(?))"
 _EMPTY_CURVE = b"\0"
 
@@ -74,7 +75,8 @@ class Store:
 
     def count(self, increments: Mapping[str, int]) -> None:
         self._database.run_each(
-            "INSERT INTO counters VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = counters.value + excluded.value",
+            """INSERT INTO counters VALUES (?, ?)
+            ON CONFLICT (name) DO UPDATE SET value = counters.value + excluded.value""",
             (item for item in increments.items() if item[1]),
         )
 
@@ -103,7 +105,7 @@ class Store:
             places, *columns = zip(*rows, strict=True)
             found = np.array(places)
             for target, values in zip(
-                (row_id, schema_ids, curves, *map(memory.__getitem__, MEMORY.names or ())), columns, strict=True
+                (row_id, schema_ids, curves, *map(memory.__getitem__, _MEMORY_NAMES)), columns, strict=True
             ):
                 target[found] = np.array(values, target.dtype)
         return Objects(
@@ -115,7 +117,7 @@ class Store:
             memory = objects.memory[rows]
             # As floats and integers, since SQLite binds other types far more slowly.
             columns = [
-                memory[name].astype("f8" if MEMORY[name].kind == "f" else "i8").tolist() for name in MEMORY.names or ()
+                memory[name].astype("f8" if MEMORY[name].kind == "f" else "i8").tolist() for name in _MEMORY_NAMES
             ]
             return zip(*columns, repeat(schema_id), curves.take(rows).to_bytearrays(), *keys, strict=False)
 
@@ -241,8 +243,8 @@ class Store:
         with self.transaction(writing=False):
             sizes = _integers(self._database.rows("SELECT length(envelopes) FROM outbox ORDER BY id LIMIT 500"))
             rows = self._database.rows(
-                """SELECT token, (SELECT json FROM schemas WHERE schemas.id = schema_id), messages, deliveries, envelopes
-                FROM outbox ORDER BY id LIMIT ?""",
+                """SELECT token, json, messages, deliveries, envelopes
+                FROM outbox CROSS JOIN schemas ON schemas.id = schema_id ORDER BY outbox.id LIMIT ?""",
                 int((np.cumsum(sizes) - sizes < most_bytes).sum()),
             )
         return {token: Parcel(*rest) for token, *rest in rows}

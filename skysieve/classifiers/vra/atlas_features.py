@@ -3,7 +3,7 @@
 They follow the definition that the published models were trained on, with these faults mended:
 
 - RA scatter wraps at 0/360 and is measured on the sky, times cos(dec).
-- Magnitudes have no sign. That the history holds fluxes of both signs is a column of its own, `mixed_signs`.
+- Magnitudes have no sign. That the history holds a negative flux is a column of its own, `any_negative`.
 - Running totals hold on days without that kind of point, and an exposure counts once.
 - Logarithms have floors.
 - Past day 15, the day-N window trails the latest observation.
@@ -56,18 +56,18 @@ class _Visits(NamedTuple):
 
 
 def day1_features(curves: LightCurves, t0_mjd: Floats, now_mjd: Floats, context: Mapping[str, Array]) -> Columns:
-    """Return `DAY1_FEATURES` and `mixed_signs`, from the points before `t0_mjd` and up to `now_mjd`.
+    """Return `DAY1_FEATURES` and `any_negative`, from the points before `t0_mjd` and up to `now_mjd`.
 
     `context` has `ra_deg`, `dec_deg`, `real_bogus`, `ebv_sfd` and `context_class`, and for the best catalogue match
     `match_sep_arcsec`, `match_z` and `match_photoz`.
     """
     values = np.full((len(curves), len(CURVE_FEATURES) + 1), np.nan)
     _fill_day1(_visits(curves, t0_mjd, now_mjd), values)
-    features: Columns = dict(zip((*CURVE_FEATURES, "mixed_signs"), values.T, strict=True))
+    features: Columns = dict(zip((*CURVE_FEATURES, "any_negative"), values.T, strict=True))
     for name in ("log10_std_ra_min5d", "log10_std_dec_min5d"):
         features[name] = np.log10(np.maximum(features[name], LEAST_SCATTER_DEG))
     return features | {
-        "mixed_signs": features["mixed_signs"] == 1,
+        "any_negative": features["any_negative"] == 1,
         "ra": context["ra_deg"],
         "dec": context["dec_deg"],
         "rb_pix": context["real_bogus"],
@@ -151,7 +151,7 @@ def _fill_day1(visits: _Visits, out: Floats) -> None:
         row[3], row[4] = recent, recent_limits
         row[5], row[6] = _mean_and_std(east_deg[:recent])[1], _mean_and_std(north_deg[:recent])[1]
         row[7] = _sort_for_median(mags[detections - recent : detections])
-        row[8] = 0 < negatives < detections
+        row[8] = negatives > 0
 
 
 @kernel

@@ -1,0 +1,73 @@
+"""The whole pipeline on one core: from packets' bytes to the bytes of Kafka values, by way of the store on disk."""
+
+import os
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchmarks.baselines import Fastavro, plain_way, seconds_each
+from benchmarks.load import decode
+from skysieve.broker.outbox import unpack
+from skysieve.broker.publisher import BYTES_PER_TRANSACTION
+from skysieve.broker.settings import Settings
+from skysieve.broker.store import Store
+from skysieve.broker.worker import Worker
+from skysieve.consumers.adapter import Decoder
+from skysieve.consumers.ztf import ZtfAdapter
+from skysieve.schemas.encoding import as_containers
+
+DEFAULTS = Settings.model_construct()
+
+
+@contextmanager
+def one_core():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def resident_mb(process="self", field="VmRSS"):
+    lines = Path(f"/proc/{process}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
+
+
+def measure(load, store_path, pipeline, batches):
+    """Return seconds an alert by stage, the baselines' timed between the same batches, and memory after each batch."""
+    decoder, baseline = Decoder(ZtfAdapter()), Fastavro()
+    fastavro_s, plain_s, memory_mb = [], [], []
+    with one_core(), Store(store_path) as store:
+        worker = Worker(store, pipeline, DEFAULTS.stamp_budget_mb)
+        for batch in range(-1, batches):
+            if batch == 0:  # the one before loaded the compiled code
+                worker.watch.total_s.clear()
+                cpu_s = 0.0
+            packets = load.take(DEFAULTS.batch_size)
+            before_cpu_s = time.process_time()
+            _through(worker, decoder, packets)
+            if batch >= 0:
+                cpu_s += time.process_time() - before_cpu_s
+                fastavro_s.append(seconds_each(baseline.decode, packets[:100]))
+                plain_s.append(seconds_each(plain_way, packets[:5]))
+                memory_mb.append(resident_mb())
+        worker.watch.restart()
+    worker.watch.lap("commit")  # closing the store writes what it had put off
+    alerts = batches * DEFAULTS.batch_size
+    stage_s = {stage: seconds / alerts for stage, seconds in worker.watch.total_s.items()}
+    return stage_s, cpu_s / alerts, sum(fastavro_s) / batches, sorted(plain_s)[batches // 2], memory_mb
+
+
+def _through(worker, decoder, packets):
+    worker.watch.restart()
+    batch = decode(decoder, packets)
+    worker.watch.lap("decode")
+    if (scored := worker.commit(batch).scored) != len(packets):
+        raise RuntimeError(f"Only {scored} of {len(packets)} packets were scored.")
+    while parcels := worker.store.oldest_parcels(BYTES_PER_TRANSACTION):
+        for parcel in parcels.values():
+            for delivery in unpack(parcel)[0]:
+                as_containers(delivery.records, parcel.schema)
+        worker.store.dequeue(list(parcels))
+    worker.watch.lap("outbox")

@@ -1,0 +1,116 @@
+"""`skysieve train` and `skysieve evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from skysieve.base.errors import SkysieveError
+from skysieve.cli.display import number, print_table
+from skysieve.cli.options import EXISTING_FILE, FOLDER, config_option, models_option
+
+if TYPE_CHECKING:
+    from skysieve.classifiers.model_file import Model, Quality
+    from skysieve.training.vra_data import Split
+
+data_option = click.option(
+    "--data", type=FOLDER, envvar="SKYSIEVE_DATA", default="../shared/data", help="Folder of the training data."
+)
+models_out_option = click.option("--out", type=FOLDER, default="models", help="Folder for the model and its card.")
+plots_option = click.option("--plots", type=FOLDER, default="reports", help="Folder for the plots.")
+tables_option = click.option(
+    "--tables", type=EXISTING_FILE, nargs=2, metavar="DAY1 DAYN", help="Your own labelled tables, to be split."
+)
+
+
+@click.group()
+def train() -> None:
+    """Fit a model, measure it and write its card."""
+
+
+@click.group()
+def evaluate() -> None:
+    """Measure a model on data that it has not seen."""
+
+
+@train.command(name="vra")
+@data_option
+@tables_option
+@models_out_option
+@plots_option
+def train_vra(data: Path, tables: tuple[Path, Path] | None, out: Path, plots: Path) -> None:
+    """ATLAS's real and galactic scorers, for day 1 and day N."""
+    from skysieve.training import vra, vra_report
+
+    training, validation = _vra_splits(data, tables)
+    scorer = vra.train(training, validation, vra.OWN if tables else vra.PUBLISHED)
+    _save(scorer.day1, out)
+    _save(scorer.dayn, out)
+    _name_plots(vra_report.plot(scorer, validation, plots))
+
+
+@evaluate.command(name="vra")
+@data_option
+@tables_option
+@models_option
+@plots_option
+def evaluate_vra(data: Path, tables: tuple[Path, Path] | None, models: Path | None, plots: Path) -> None:
+    """ATLAS's scorers, on the validation rows."""
+    from skysieve.classifiers.vra.atlas import AtlasScorer
+    from skysieve.training import vra_report
+
+    scorer, validation = AtlasScorer.load(models), _vra_splits(data, tables)[1]
+    _show(f"{scorer.day1.version} and {scorer.dayn.version}", vra_report.measure(scorer, validation))
+    _name_plots(vra_report.plot(scorer, validation, plots))
+
+
+@train.command(name="ztf")
+@data_option
+@models_out_option
+def train_ztf(data: Path, out: Path) -> None:
+    """ZTF's real and galactic scorers."""
+    from skysieve.training import ztf
+
+    _save(ztf.train(ztf.ZtfData.load(_existing(data))), out)
+
+
+@evaluate.command(name="ztf")
+@data_option
+@config_option
+def evaluate_ztf(data: Path, config: Path | None) -> None:
+    """ZTF's scorers, refitted for each fold, and the routes that your thresholds give."""
+    from skysieve.broker.settings import Settings
+    from skysieve.training import ztf
+
+    limits = Settings.load(config).ztf.decisions
+    _show("ZTF, out of fold", ztf.measure(ztf.ZtfData.load(_existing(data)), limits))
+
+
+def _existing(data: Path) -> Path:
+    if not data.is_dir():
+        raise SkysieveError(f"The training data is not in {data}. Name its folder with --data or SKYSIEVE_DATA.")
+    return data
+
+
+def _vra_splits(data: Path, tables: tuple[Path, Path] | None) -> "tuple[Split, Split]":
+    from skysieve.training.vra_data import own_splits, published_splits
+
+    return own_splits(*tables) if tables else published_splits(_existing(data))
+
+
+def _save(model: "Model", folder: Path) -> None:
+    model.save(folder)
+    _show(f"{model.version}, with its card in {folder / model.card.name}.json", model.card.quality)
+
+
+def _show(title: str, quality: "Quality") -> None:
+    rows = [
+        (group, name, number(each.value, 4), f"{number(each.low, 4)} to {number(each.high, 4)}", each.rows)
+        for group, figures in quality.items()
+        for name, each in figures.items()
+    ]
+    print_table(title, ["", "Figure", "Value", "95% interval", "Rows"], rows)
+
+
+def _name_plots(paths: list[Path]) -> None:
+    click.echo(f"Plots: {', '.join(map(str, paths))}")

@@ -1,0 +1,65 @@
+"""Turns scikit-learn's estimators into plain arrays, and checks that nothing changed on the way."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from skysieve.base.arrays import Columns, Floats, concat_rows, offsets_from
+from skysieve.classifiers.predictors import LEAF, LEAST_PROBABILITY, Trees
+
+_TOLERANCE = 1e-5
+
+
+def export_trees(estimators: Sequence[Any], platt: Floats, probe: Floats) -> Trees:
+    """Return the Platt-scaled mean of fitted binary forests and boosted ensembles, checked on the rows `probe`."""
+    trees = [(number, nodes) for number, estimator in enumerate(estimators) for nodes in _trees_of(estimator)]
+    starts = offsets_from(np.array([len(nodes["value"]) for _, nodes in trees]))
+    nodes = concat_rows([nodes for _, nodes in trees])
+    leaf, threshold = nodes["leaf"], nodes["threshold"].astype(np.float32)
+    # Inputs are float32, so rounding a threshold down leaves every comparison as it was.
+    threshold = np.where(threshold > nodes["threshold"], np.nextafter(threshold, np.float32(-np.inf)), threshold)
+    children = nodes["children"] + np.repeat(starts[:-1], np.diff(starts))[:, None]
+    arrays = dict(
+        feature=np.where(leaf, LEAF, nodes["feature"]).astype(np.int16),
+        value=np.where(leaf, nodes["value"], threshold).astype(np.float32),
+        missing_goes_right=~leaf & (nodes["missing_goes_left"] == 0),
+        children=np.where(leaf[:, None], 0, children).astype(np.uint32),
+        root=starts[:-1].astype(np.uint32),
+        ensemble=np.array([number for number, _ in trees], np.uint32),
+        boosted=np.array([isinstance(estimator, HistGradientBoostingClassifier) for estimator in estimators]),
+    )
+    expected = np.clip(mean_probability(estimators, probe), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    if (error := np.abs(Trees(**arrays, platt=np.array([1.0, 0.0])).predict(probe) - expected).max()) > _TOLERANCE:
+        raise RuntimeError(f"The exported trees differ from scikit-learn's by {error:.2g}.")
+    return Trees(**arrays, platt=np.asarray(platt, np.float64))
+
+
+def mean_probability(estimators: Sequence[Any], matrix: Floats) -> Floats:
+    mean: Floats = np.mean([estimator.predict_proba(matrix)[:, 1] for estimator in estimators], axis=0)
+    return mean
+
+
+def _trees_of(estimator: Any) -> Iterator[Columns]:
+    if isinstance(estimator, HistGradientBoostingClassifier):
+        for number, (predictor,) in enumerate(estimator._predictors):
+            nodes = predictor.nodes
+            yield {
+                "leaf": nodes["is_leaf"] == 1,
+                "feature": nodes["feature_idx"],
+                "threshold": nodes["num_threshold"],
+                "missing_goes_left": nodes["missing_go_to_left"],
+                "children": np.column_stack([nodes["left"], nodes["right"]]).astype(np.int64),
+                "value": nodes["value"] + (0 if number else estimator._baseline_prediction.item()),
+            }
+        return
+    for tree in (each.tree_ for each in estimator.estimators_):
+        yield {
+            "leaf": tree.children_left < 0,
+            "feature": tree.feature,
+            "threshold": tree.threshold,
+            "missing_goes_left": tree.missing_go_to_left,
+            "children": np.column_stack([tree.children_left, tree.children_right]),
+            "value": tree.value[:, 0, 1] / len(estimator.estimators_),
+        }
