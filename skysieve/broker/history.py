@@ -20,8 +20,10 @@ MAX_POINTS_PER_MESSAGE = 1000
 class Merged(NamedTuple):
     by_alert: LightCurves
     """The object's curve as each alert saw it: none of it later than the alert."""
-    by_object: LightCurves
-    """Each object's whole curve, after all its alerts."""
+    apart: LightCurves
+    """The whole curves of the objects whose last alert did not see all of theirs."""
+    whole: Ints
+    """Where each object's whole curve is, counting through `by_alert` and then `apart`."""
 
 
 class _Pool(NamedTuple):
@@ -38,27 +40,32 @@ def merge(stored: LightCurves, points: LightCurves, exposure_id: Ints, object_ro
     curves = LightCurves.concat([stored, points])
     slot = curves.band * np.int8(2) + (curves.kind == PointKind.FORCED.value)
     most = stored.counts + np.bincount(object_row, points.counts, len(stored)).astype(np.int64)
-    order = np.argsort(object_row, kind="stable")
+    order, first_alert = np.argsort(object_row, kind="stable"), offsets_from(np.bincount(object_row))
     seen = np.empty(np.minimum(most[object_row], MAX_POINTS_PER_MESSAGE).sum(), np.int64)
     kept = np.empty(len(curves.mjd), np.int64)
     seen_offsets, kept_offsets = np.zeros(len(points) + 1, np.int64), np.zeros(len(stored) + 1, np.int64)
     _merge(
         _Pool(curves.offsets, curves.exposure_id, slot, _merit(curves)),
-        offsets_from(np.bincount(object_row, minlength=len(stored))),
+        first_alert,
         order,
         exposure_id,
         np.empty((2, most.max(initial=0)), np.int64),
         (seen, seen_offsets, kept, kept_offsets),
     )
     offsets, members = group_members(seen_offsets, np.argsort(order))
-    return Merged(curves.gather(offsets, seen[members]), curves.gather(kept_offsets, kept[: kept_offsets[-1]]))
+    last_turn = first_alert[1:] - 1
+    whole, cut = order[last_turn], np.flatnonzero(np.diff(seen_offsets)[last_turn] < np.diff(kept_offsets))
+    whole[cut] = len(points) + np.arange(len(cut))
+    cut_offsets, cut_members = group_members(kept_offsets, cut)
+    return Merged(curves.gather(offsets, seen[members]), curves.gather(cut_offsets, kept[cut_members]), whole)
 
 
-def newest_points(curves: LightCurves) -> LightCurves:
-    """Return the part of each curve that a message carries."""
+def unchanged(curves: LightCurves) -> Merged:
+    """Return what to send and to store for objects that have a new decision but no new alert."""
     from_end = np.repeat(curves.offsets[1:], curves.counts) - np.arange(len(curves.mjd))
     offsets = offsets_from(np.minimum(curves.counts, MAX_POINTS_PER_MESSAGE))
-    return curves.gather(offsets, np.flatnonzero(from_end <= MAX_POINTS_PER_MESSAGE))
+    newest = curves.gather(offsets, np.flatnonzero(from_end <= MAX_POINTS_PER_MESSAGE))
+    return Merged(newest, curves, len(curves) + np.arange(len(curves)))
 
 
 def _merit(curves: LightCurves) -> Ints:

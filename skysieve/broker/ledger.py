@@ -1,19 +1,19 @@
 """Writes decisions to the store, with the messages that announce them. Every change to an object comes here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from skysieve.base.arrays import Array, Bools, Floats, Ints, Texts
 from skysieve.broker.decisions import Outcome
-from skysieve.broker.history import newest_points
-from skysieve.broker.outbox import MAX_PAYLOAD_BYTES, is_follow_up, pack_scored
+from skysieve.broker.history import unchanged
+from skysieve.broker.outbox import MAX_PAYLOAD_BYTES, is_follow_up, pack_dead_letters, pack_scored
 from skysieve.broker.pipeline import DECISION, FEATURES, Judged, announce
 from skysieve.broker.settings import Thresholds
 from skysieve.broker.stopwatch import Stopwatch
 from skysieve.broker.store import Store
-from skysieve.schemas.alerts import Alerts
+from skysieve.schemas.alerts import Alerts, DeadLetter
 from skysieve.schemas.codec.spans import NULL_SIZE, Spans
 from skysieve.schemas.encoding import HEAD, IMAGES, write_curves
 from skysieve.schemas.vocabulary import MISSING, Kind, Route
@@ -48,6 +48,11 @@ class Ledger:
         self.store.add_stamps(judged.ids[kept], _images(alerts, kept).take(kept), ~is_follow_up(route[kept]))
         self.watch.lap("store")
 
+    def record_dead_letters(self, survey: str, letters: Sequence[DeadLetter]) -> None:
+        self.store.add_dead_letters(survey, letters)
+        if letters and self.publishing:
+            self.store.enqueue(pack_dead_letters(survey, letters))
+
     def revise(self, survey: str, object_id: Texts, kind: Kind, change: Callable[[Array, Ints], Outcome]) -> Outcome:
         """Give stored objects a new decision with no new alert. `change` takes their memory and the decisions' ids."""
         objects = self.store.load_objects(survey, object_id)
@@ -55,7 +60,7 @@ class Ledger:
         ids, stamps_id = self.store.new_decision_ids(len(object_id)), objects.memory["stamps_id"]
         outcome = change(objects.memory, ids)
         columns = announce(standing, outcome, kind, self.limits)
-        judged = Judged(ids, columns, outcome, newest_points(objects.curves), objects)
+        judged = Judged(ids, columns, outcome, unchanged(objects.curves), objects)
         shown = stamps_id[is_follow_up(outcome.route)]
         images = self.store.stamps(np.where(is_follow_up(outcome.route), stamps_id, MISSING))
         self.store.keep_stamps(shown)
@@ -64,11 +69,12 @@ class Ledger:
 
     def _record(self, judged: Judged, alert_id: Ints | None, images: Spans, arrived_unix_s: Floats) -> None:
         outcome, objects = judged.outcome, judged.objects
-        heads, stored_curves = HEAD.write(judged.columns), write_curves(objects.curves)
+        heads, sent_curves = HEAD.write(judged.columns), write_curves(judged.curves.by_alert)
+        stored_curves = Spans.concat([sent_curves, write_curves(judged.curves.apart)]).take(judged.curves.whole)
         records = Spans.pasted([heads, FEATURES.write(judged.columns)])
         parcel = None
         if self.publishing:
-            parts = heads, write_curves(judged.curves), images
+            parts = heads, sent_curves, images
             parcel = pack_scored(
                 judged.columns["object_id"], outcome.route, outcome.previous_route, parts, arrived_unix_s
             )

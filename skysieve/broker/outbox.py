@@ -39,13 +39,14 @@ class Parcel(NamedTuple):
     messages: int
     deliveries: str
     """JSON: for each topic, whether it gets the images, and the rows that it gets."""
-    envelopes: bytes | bytearray
+    envelopes: bytes | memoryview
 
 
 class Delivery(NamedTuple):
     topic: str
     keys: list[bytes]
-    records: Spans
+    parts: list[Spans]
+    """Of each record, in order."""
 
 
 def is_follow_up(route: Ints) -> Bools:
@@ -99,7 +100,7 @@ def _pack(
     arrived_unix_s: Floats,
 ) -> Parcel:
     columns: dict[str, Array | Spans] = dict(zip(_ENVELOPE.names, (keys, *parts, arrived_unix_s), strict=True))
-    return Parcel(schema, len(keys), json.dumps(deliveries), _ENVELOPE.write(columns).joined())
+    return Parcel(schema, len(keys), json.dumps(deliveries), _ENVELOPE.write(columns).buffer())
 
 
 def unpack(parcel: Parcel) -> tuple[Iterator[Delivery], Floats]:
@@ -111,8 +112,6 @@ def unpack(parcel: Parcel) -> tuple[Iterator[Delivery], Floats]:
         for topic, (with_images, listed) in json.loads(parcel.deliveries).items():
             if len(rows := np.array(listed, np.int64)):
                 last = images.take(rows) if with_images else Spans.repeated(NO_IMAGES, len(rows))
-                yield Delivery(
-                    topic, key.take(rows).to_bytes(), Spans.pasted([head.take(rows), curve.take(rows), last])
-                )
+                yield Delivery(topic, key.take(rows).to_bytes(), [head.take(rows), curve.take(rows), last])
 
     return deliveries(), arrays_of(columns)["arrived_unix_s"]

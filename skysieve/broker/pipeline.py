@@ -9,7 +9,7 @@ import numpy as np
 from skysieve.base.arrays import Columns, Ints
 from skysieve.broker.decisions import Outcome, decide
 from skysieve.broker.evidence import context_of, evidence_of
-from skysieve.broker.history import merge
+from skysieve.broker.history import Merged, merge
 from skysieve.broker.rules import propose, reasons
 from skysieve.broker.settings import Settings, Thresholds
 from skysieve.broker.stopwatch import Stopwatch
@@ -19,7 +19,6 @@ from skysieve.classifiers.vra.rank import MAX_RANK, rank
 from skysieve.classifiers.vra.ztf import MODEL_NAME, ZtfScorer
 from skysieve.context.catalogs import Catalogs
 from skysieve.schemas.alerts import Alerts
-from skysieve.schemas.curves import LightCurves
 from skysieve.schemas.encoding import HEAD, Codec, record_schema
 from skysieve.schemas.messages import SCORED
 from skysieve.schemas.vocabulary import Kind, Match
@@ -42,9 +41,9 @@ class Judged(NamedTuple):
     columns: Columns
     """The head of each message, and the features behind its scores."""
     outcome: Outcome
-    curves: LightCurves
+    curves: Merged
     objects: Objects
-    """As the decisions leave them."""
+    """With their memory as the decisions leave it."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ class Pipeline:
             self.limits,
         )
         watch.lap("decide")
-        return Judged(ids, columns, outcome, merged.by_alert, replace(objects, memory=memory, curves=merged.by_object))
+        return Judged(ids, columns, outcome, merged, replace(objects, memory=memory))
 
 
 def announce(scored: Columns, outcome: Outcome, kind: Kind, limits: Thresholds) -> Columns:

@@ -9,7 +9,7 @@ import json
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
@@ -127,14 +127,14 @@ class Publisher(threading.Thread):
         for parcel in parcels.values():
             deliveries, arrived_unix_s = unpack(parcel)
             arrivals.append(arrived_unix_s)
-            for suffix, keys, records in deliveries:
+            for suffix, keys, parts in deliveries:
                 topic = self._topic(suffix)
-                for key, value in zip(keys, self._values(records, parcel.schema), strict=True):
+                for key, value in zip(keys, self._values(parts, parcel.schema), strict=True):
                     producer.produce(topic, value, key)
         if parcels:
             producer.produce(self._topic(RECEIPTS_TOPIC), json.dumps(list(parcels)), self._store_id, partition=0)
         if time.monotonic() >= self._next_heartbeat_s:
-            (value,) = self._values(Spans.of([encoded(HEARTBEAT, self._heartbeat())]), compact(HEARTBEAT))
+            (value,) = self._values([Spans.of([encoded(HEARTBEAT, self._heartbeat())])], compact(HEARTBEAT))
             producer.produce(self._topic(HEARTBEAT_TOPIC), value, self._store_id)
             self._next_heartbeat_s = time.monotonic() + self._output.heartbeat_s
         producer.commit_transaction(_TIMEOUT_S)
@@ -142,11 +142,11 @@ class Publisher(threading.Thread):
         if parcels:
             self._store.dequeue(list(parcels))
 
-    def _values(self, records: Spans, schema: str) -> list[bytes]:
+    def _values(self, parts: list[Spans], schema: str) -> Iterator[bytes]:
         if self._output.format == "avro":
-            return as_containers(records, schema)
+            return as_containers(parts, schema)
         read: Any = fastavro.schemaless_reader
-        return [to_json(read(io.BytesIO(record), _parsed(schema))).encode() for record in records.to_bytes()]
+        return (to_json(read(io.BytesIO(each), _parsed(schema))).encode() for each in Spans.pasted(parts).views())
 
     def _topic(self, suffix: str) -> str:
         return f"{self._output.prefix}.{suffix}"

@@ -85,6 +85,8 @@ class Service:
                     publisher.wake()
                 if time.monotonic() - self._read_s > _READINGS_EVERY_S:
                     self._take_readings(source, publisher)
+                    if self.readings.lag < self._settings.batch_size:
+                        self._store.checkpoint()
         waiting = self._store.counters().get("backlog", 0)
         logger.info("Stopped%s", f", with {waiting:,} messages kept for the next run" if waiting else "")
 

@@ -1,7 +1,7 @@
 """Takes a decoded batch through the pipeline and commits all that comes of it, in one transaction."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -11,7 +11,6 @@ from skysieve.base.arrays import Columns, Floats, Ints, Texts, concat_rows, take
 from skysieve.base.errors import SkysieveError
 from skysieve.broker.decisions import settle
 from skysieve.broker.ledger import Ledger
-from skysieve.broker.outbox import pack_dead_letters
 from skysieve.broker.pipeline import Pipeline
 from skysieve.broker.stopwatch import Stopwatch
 from skysieve.broker.store import Progress, Store
@@ -21,6 +20,7 @@ from skysieve.schemas.vocabulary import Kind
 
 logger = logging.getLogger(__name__)
 SETTLED_PER_BATCH = 1000
+_NOT_THE_ALERTS_FAULT = (SkysieveError, OSError, MemoryError)
 
 
 @dataclass
@@ -55,26 +55,29 @@ class Worker:
         expired: int = 0,
     ) -> Committed:
         """Make a batch durable. A crash inside the block replays the batch; a crash after it does not."""
-        survey, done = batch.alerts.survey.name, Committed(list(batch.dead_letters))
         arrived = np.full(len(batch.alerts), np.nan) if arrived_unix_s is None else arrived_unix_s[batch.source]
-        self.watch.restart()
-        with self.store.transaction():
-            self._apply_or_split(batch, np.arange(len(batch.alerts)), arrived, done)
-            if done.dead_letters:
-                self.store.add_dead_letters(survey, done.dead_letters)
-                if self._ledger.publishing:
-                    self.store.enqueue(pack_dead_letters(survey, done.dead_letters))
-            outcomes = {"scored": done.scored, "duplicate": done.duplicates, "dead_letter": len(done.dead_letters)}
-            self.store.count(
-                {f"received/{survey}": batch.received, f"expired/{survey}": expired}
-                | {f"outcome/{survey}/{name}": count for name, count in outcomes.items()}
-                | {f"dropped_points/{survey}/{cause}": count for cause, count in batch.dropped_points.items()}
-            )
-            self.store.save_progress(survey, progress)
-            self.store.expire_stamps(self._stamp_budget_bytes)
-            self.watch.lap("store")
-        self.watch.lap("commit")
-        return done
+        survey = batch.alerts.survey.name
+
+        def attempt(apply: Callable[[Decoded, Ints, Floats, Committed], None]) -> Committed:
+            done = Committed(list(batch.dead_letters))
+            self.watch.restart()
+            with self.store.transaction():
+                apply(batch, np.arange(len(batch.alerts)), arrived, done)
+                self._ledger.record_dead_letters(survey, done.dead_letters)
+                self.store.count(_accounting(batch, done) | {f"expired/{survey}": expired})
+                self.store.save_progress(survey, progress)
+                self.store.expire_stamps(self._stamp_budget_bytes)
+                self.watch.lap("store")
+            self.watch.lap("commit")
+            return done
+
+        try:
+            return attempt(self._apply)
+        except _NOT_THE_ALERTS_FAULT:
+            raise
+        except Exception as error:
+            logger.warning("A stage failed (%r). Looking for the alert to blame", error)
+        return attempt(self._apply_or_split)
 
     def settle_silent(self, survey: str, clock_mjd: float) -> int:
         """Settle some of the objects that have waited in vain by the survey's clock, and return how many."""
@@ -88,13 +91,18 @@ class Worker:
         if len(object_id):
             self._ledger.revise(survey, object_id, Kind.SETTLE, partial(settle, limits=self.pipeline.limits))
 
+    def _apply(self, batch: Decoded, rows: Ints, arrived_unix_s: Floats, done: Committed) -> None:
+        fresh = self._without_duplicates(batch, rows)
+        done.parts += [(wave, self._apply_wave(batch, wave, arrived_unix_s)) for wave in self._waves(batch, fresh)]
+        done.duplicates += len(rows) - len(fresh)
+
     def _apply_or_split(self, batch: Decoded, rows: Ints, arrived_unix_s: Floats, done: Committed) -> None:
-        """If a stage raises, halve the batch until the alert to blame is alone, so that it cannot stop the stream."""
+        """Halve the batch until the alert that makes a stage raise is alone, so that it cannot stop the stream."""
         try:
             with self.store.transaction():
-                fresh = self._without_duplicates(batch, rows)
-                parts = [(wave, self._apply(batch, wave, arrived_unix_s)) for wave in self._waves(batch, fresh)]
-        except (SkysieveError, OSError, MemoryError):
+                self._apply(batch, rows, arrived_unix_s, done)
+                return
+        except _NOT_THE_ALERTS_FAULT:
             raise
         except Exception as error:
             if len(rows) == 1:
@@ -102,10 +110,6 @@ class Worker:
                 logger.exception("A stage failed on %s", letter.origin)
                 done.dead_letters.append(letter)
                 return
-        else:
-            done.duplicates += len(rows) - len(fresh)
-            done.parts += parts
-            return
         for half in np.array_split(rows, 2):
             self._apply_or_split(batch, half, arrived_unix_s, done)
 
@@ -127,7 +131,7 @@ class Worker:
         wave[order] = gaps - np.maximum.accumulate(np.where(first, gaps, 0))
         return [rows[wave == each] for each in range(wave.max() + 1)]
 
-    def _apply(self, batch: Decoded, rows: Ints, arrived_unix_s: Floats) -> Columns:
+    def _apply_wave(self, batch: Decoded, rows: Ints, arrived_unix_s: Floats) -> Columns:
         alerts, survey = batch.alerts.take(rows), batch.alerts.survey.name
         object_id, object_row = _distinct(alerts.object_id)
         objects = self.store.load_objects(survey, object_id)
@@ -140,6 +144,16 @@ class Worker:
         judged = self.pipeline.judge(alerts, objects, object_row, ids, self.watch)
         self._ledger.record_alerts(alerts, judged, object_row, arrived_unix_s[rows])
         return judged.columns
+
+
+def _accounting(batch: Decoded, done: Committed) -> dict[str, int]:
+    survey = batch.alerts.survey.name
+    outcomes = {"scored": done.scored, "duplicate": done.duplicates, "dead_letter": len(done.dead_letters)}
+    return (
+        {f"received/{survey}": batch.received}
+        | {f"outcome/{survey}/{name}": count for name, count in outcomes.items()}
+        | {f"dropped_points/{survey}/{cause}": count for cause, count in batch.dropped_points.items()}
+    )
 
 
 def _distinct(names: Texts) -> tuple[Texts, Ints]:

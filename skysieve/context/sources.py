@@ -62,7 +62,7 @@ class Sources:
             if values.dtype == object:
                 spans = Spans.of_texts(values)
                 arrays[f"{name}_offsets"] = offsets_from(np.maximum(spans.size, 0))
-                values = np.frombuffer(spans.joined(), np.uint8)
+                values = spans.joined()
             arrays[name] = values
         return cls(arrays)
 

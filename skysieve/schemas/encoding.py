@@ -1,7 +1,7 @@
 """Turns a batch's columns into Avro records and back. A message has three parts, which are also stored apart."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 
 import numpy as np
@@ -100,7 +100,7 @@ HEAD = Codec(record_schema("Head", [field for field in SCORED["fields"] if field
 CURVE = Codec(record_schema("Curve", [field for field in SCORED["fields"] if field["name"] == _CURVE]))
 IMAGES = Codec(record_schema("Images", [field for field in SCORED["fields"] if field["name"] in STAMPS]))
 NO_IMAGES = bytes(len(STAMPS))
-_BLOCK = Writer(record_schema("Block", [{"name": "count", "type": "long"}, {"name": "records", "type": "bytes"}]))
+_BLOCK_START = Writer(record_schema("Block", [{"name": name, "type": "long"} for name in ("count", "size")]))
 
 
 def arrays_of(columns: Mapping[str, Array | Spans]) -> Columns:
@@ -116,8 +116,9 @@ def read_curves(records: Spans, schema_ids: Ints, schema_by_id: Callable[[int], 
     return LightCurves.from_points(columns[_CURVE], {name: columns[f"{_CURVE}.{name}"] for name in POINT_DTYPES})
 
 
-def as_containers(records: Spans, schema: str) -> list[bytes]:
-    """Wrap each record as an Avro file of its own, which any Avro tool reads with nothing else at hand."""
-    blocks = _BLOCK.write({"count": np.ones(len(records), np.int64), "records": records})
-    header, sync = (Spans.repeated(part, len(records)) for part in (container_header(schema), SYNC_MARKER))
-    return Spans.pasted([header, blocks, sync]).to_bytes()
+def as_containers(parts: Sequence[Spans], schema: str) -> Iterator[bytes]:
+    """Wrap each record, given in parts, as an Avro file of its own, which any Avro tool reads with nothing else."""
+    count, sizes = len(parts[0]), sum(np.maximum(part.size, 0) for part in parts)
+    starts = _BLOCK_START.write({"count": np.ones(count, np.int64), "size": np.asarray(sizes)})
+    blocks = Spans.pasted([starts, *parts, Spans.repeated(SYNC_MARKER, count)])
+    return map(container_header(schema).__add__, blocks.views())

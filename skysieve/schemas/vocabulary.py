@@ -108,8 +108,6 @@ WORD_COLUMNS: dict[str, type[Word]] = {
     "last_nondetection_band": Band,
     "redshift_kind": RedshiftKind,
     "context_class": ContextClass,
-    "light_curve.band": Band,
-    "light_curve.kind": PointKind,
     **{f"{name}_status": Match for name in CROSSMATCHES},
 }
 

@@ -42,7 +42,7 @@ def simulate_night(count: int, hosts: Sequence[Galaxy], seed: int = 0, stamps: b
         visits = [(days + 0.04 * band, band) for days in range(28, 0, -2) for band in (2, 1) if random.random() < 0.7]
         history = [_visit(random, mjd - days, source.flux(days, band), band) for days, band in visits]
         flux = source.flux(0, fid)
-        own = {"magpsf": -2.5 * math.log10(abs(flux)), "isdiffpos": "t" if flux > 0 else "f", "fid": fid}
+        own: Record = {"magpsf": -2.5 * math.log10(abs(flux)), "isdiffpos": "t" if flux > 0 else "f", "fid": fid}
         object_id = f"SIM{seed % 100:02}{number:07}"
         yield Simulated(kind, object_id, ztf_packet(object_id, mjd, history, stamps=stamps, **own, **source.fields))
 

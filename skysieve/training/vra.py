@@ -51,7 +51,7 @@ def train(training: Split, validation: Split, provenance: dict[str, str]) -> Atl
         verified = ["Ranking and garbage losses on ATLAS objects that it was neither fitted nor tuned on."]
         not_verified = [
             "Other surveys, and calibration: it was fitted on balanced classes, not on the stream's mix.",
-            "Features computed from live records: the tables' own values were mended to match them, as far as they can be.",
+            "Features computed from live records: the tables' values were mended to match them where they can be.",
         ]
         fields: dict[str, Any] = dict(verified=verified, not_verified=not_verified, builds_on=builds_on, **provenance)
         return Card(name=name, surveys=["atlas"], method=method, features=list(inputs), **fields)

@@ -45,7 +45,7 @@ def published_splits(data: Path) -> tuple[Split, Split]:
 
 
 def own_splits(day1: Path, dayn: Path) -> tuple[Split, Split]:
-    """Set aside whole cells of the sky for validation, with the stream's own mix. The same tables split the same way."""
+    """Set aside whole cells of the sky for validation, with the stream's own mix. The split is repeatable."""
     whole = _read_pair(day1, dayn)
     held_out = np.random.default_rng(0).random(10_000)[whole.day1["cell"]] < VALIDATION_SHARE
     return _balanced(whole.of(whole.day1["id"][~held_out])), whole.of(whole.day1["id"][held_out])

@@ -13,8 +13,10 @@ from skysieve.base.errors import SkysieveError
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"SkyS")
 _BUSY_TIMEOUT_S = 60
-_CACHE_MIB = 256
-_CHECKPOINT_PAGES = 50_000
+_PAGE_BYTES = 8192
+_CACHE_MIB = 128
+_CHECKPOINT_PAGES = 25_000
+"""Under load, a long log lets a page that changes often be copied to the file only once."""
 
 
 class StoreError(SkysieveError):
@@ -35,6 +37,7 @@ class Database:
             )
             self._check_format()
             self._connection.executescript(f"""
+                PRAGMA page_size = {_PAGE_BYTES};
                 PRAGMA journal_mode = WAL;
                 PRAGMA synchronous = FULL;
                 PRAGMA secure_delete = OFF;
@@ -62,6 +65,10 @@ class Database:
                     for statement in ("ROLLBACK TO part", "RELEASE part") if nested else ("ROLLBACK",):
                         self.run(statement)
                 raise
+
+    def checkpoint(self) -> None:
+        """Copy the log to the file now. Done often when there is time, this spares a long stall later."""
+        self.run("PRAGMA wal_checkpoint(PASSIVE)")
 
     def run(self, statement: str, *values: object) -> None:
         self.rows(statement, *values)

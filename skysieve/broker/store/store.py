@@ -23,7 +23,7 @@ from skysieve.schemas.vocabulary import MISSING, Route
 
 _MEMORY_NAMES = MEMORY.names or ()
 _MEMORY_COLUMNS = ", ".join(_MEMORY_NAMES)
-_STATE_VALUES = ", ".join("?" * (len(_MEMORY_NAMES) + 2))
+_OBJECT_VALUES = ", ".join("?" * (len(_MEMORY_NAMES) + 4))
 _LISTED = "(SELECT value FROM json_each(?))"
 _EMPTY_CURVE = b"\0"
 
@@ -32,8 +32,6 @@ _EMPTY_CURVE = b"\0"
 class Objects:
     survey: str
     object_id: Texts
-    row_id: Ints
-    """`MISSING` for one that is not stored yet."""
     memory: Array
     curves: LightCurves
 
@@ -48,7 +46,7 @@ class Progress(NamedTuple):
 class Store:
     def __init__(self, path: Path | None) -> None:
         self._database = database = Database(path)
-        self.transaction, self.close = database.transaction, database.close
+        self.transaction, self.checkpoint, self.close = database.transaction, database.checkpoint, database.close
 
     @classmethod
     def existing(cls, path: Path) -> Self:
@@ -92,43 +90,39 @@ class Store:
     def load_objects(self, survey: str, object_id: Texts) -> Objects:
         """Return these objects, blank where they are new."""
         rows = self._database.rows(
-            f"""SELECT wanted.key, objects.id, schema_id, curve, {_MEMORY_COLUMNS}
+            f"""SELECT wanted.key, schema_id, curve, {_MEMORY_COLUMNS}
             FROM json_each(?) AS wanted CROSS JOIN objects ON survey = ? AND object_id = wanted.value""",
             json.dumps(object_id.tolist()),
             survey,
         )
         count = len(object_id)
-        memory, row_id = blank_memory(count), np.full(count, MISSING)
+        memory = blank_memory(count)
         curves, schema_ids = np.full(count, None, object), np.full(count, self._schema_id(CURVE.schema))
         curves.fill(_EMPTY_CURVE)
         if rows:
             places, *columns = zip(*rows, strict=True)
             found = np.array(places)
             for target, values in zip(
-                (row_id, schema_ids, curves, *map(memory.__getitem__, _MEMORY_NAMES)), columns, strict=True
+                (schema_ids, curves, *map(memory.__getitem__, _MEMORY_NAMES)), columns, strict=True
             ):
                 target[found] = np.array(values, target.dtype)
-        return Objects(
-            survey, object_id, row_id, memory, read_curves(Spans.of(curves.tolist()), schema_ids, self._schema)
-        )
+        return Objects(survey, object_id, memory, read_curves(Spans.of(curves.tolist()), schema_ids, self._schema))
 
     def save_objects(self, objects: Objects, curves: Spans) -> None:
-        def states(rows: Ints, *keys: Iterable[object]) -> Iterable[Sequence[object]]:
-            memory = objects.memory[rows]
-            # As floats and integers, since SQLite binds other types far more slowly.
-            columns = [
-                memory[name].astype("f8" if MEMORY[name].kind == "f" else "i8").tolist() for name in _MEMORY_NAMES
-            ]
-            return zip(*columns, repeat(schema_id), curves.take(rows).to_bytearrays(), *keys, strict=False)
-
-        schema_id, names = self._schema_id(CURVE.schema), f"{_MEMORY_COLUMNS}, schema_id, curve"
-        new, old = np.flatnonzero(objects.row_id == MISSING), np.flatnonzero(objects.row_id != MISSING)
+        # Replacing moves a row to the table's end. Growing it where it lies would rewrite its neighbours' pages too.
         self._database.run_each(
-            f"UPDATE objects SET ({names}) = ({_STATE_VALUES}) WHERE id = ?", states(old, objects.row_id[old].tolist())
-        )
-        self._database.run_each(
-            f"INSERT INTO objects ({names}, survey, object_id) VALUES ({_STATE_VALUES}, ?, ?)",
-            states(new, repeat(objects.survey), objects.object_id[new].tolist()),
+            f"REPLACE INTO objects ({_MEMORY_COLUMNS}, schema_id, curve, survey, object_id) VALUES ({_OBJECT_VALUES})",
+            zip(
+                # As floats, integers and bytearrays, since SQLite binds other types far more slowly.
+                *(
+                    objects.memory[name].astype("f8" if MEMORY[name].kind == "f" else "i8").tolist()
+                    for name in _MEMORY_NAMES
+                ),
+                repeat(self._schema_id(CURVE.schema)),
+                map(bytearray, curves.views()),
+                repeat(objects.survey),
+                objects.object_id.tolist(),
+            ),
         )
 
     def due_objects(self, survey: str, mjd: float, limit: int) -> Texts:
@@ -162,7 +156,8 @@ class Store:
         alerts = repeat(None) if alert_id is None else alert_id.tolist()
         columns = ids.tolist(), previous_ids.tolist(), repeat(survey), alerts, repeat(self._schema_id(schema))
         self._database.run_each(
-            "INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?)", zip(*columns, records.to_bytearrays(), strict=False)
+            "INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?)",
+            zip(*columns, map(bytearray, records.views()), strict=False),
         )
 
     def decisions(self, ids: Ints, codec: Codec) -> Columns:
@@ -185,7 +180,7 @@ class Store:
 
     def add_stamps(self, ids: Ints, images: Spans, expiring: Bools) -> None:
         self._database.run_each(
-            "INSERT INTO stamps VALUES (?, ?)", zip(ids.tolist(), images.to_bytearrays(), strict=True)
+            "INSERT INTO stamps VALUES (?, ?)", zip(ids.tolist(), map(bytearray, images.views()), strict=True)
         )
         sizes = images.size[expiring].tolist()
         self._database.run_each(

@@ -1,9 +1,10 @@
 """A column of byte strings that are located, not copied."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from itertools import pairwise, starmap
+from typing import Self, cast
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from skysieve.base.jit import kernel
 from skysieve.schemas.codec.memory import copy_bytes, load_uint8
 
 NULL_SIZE = -1
-Buffer = TypeVar("Buffer", bytes, bytearray)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Spans:
         """Join columns row by row. An Avro record is its fields end to end, so this makes records of their parts."""
         sizes = np.maximum(np.column_stack([part.size for part in parts]), 0)
         interleaved = cls(np.column_stack([part.address for part in parts]).ravel(), sizes.ravel(), parts)
-        return cls.within(np.frombuffer(interleaved.joined(), np.uint8), offsets_from(sizes.sum(axis=1)))
+        return cls.within(interleaved.joined(), offsets_from(sizes.sum(axis=1)))
 
     @classmethod
     def repeated(cls, value: bytes, count: int) -> Self:
@@ -78,28 +78,31 @@ class Spans:
         wider.address[present], wider.size[present] = self.address, self.size
         return type(self)(wider.address, wider.size, self.owner)
 
-    def joined(self) -> bytearray:
-        buffer = bytearray(self.total_bytes)
-        _join(self.address, self.size, np.frombuffer(buffer, np.uint8).ctypes.data)
+    def joined(self) -> Array:
+        buffer = np.empty(self.total_bytes, np.uint8)
+        _join(self.address, self.size, buffer.ctypes.data)
         return buffer
 
     def to_bytes(self) -> list[bytes]:
         """Copy each value out. A null gives no bytes."""
-        return self._cut(bytes(self.joined()))
+        return list(map(bytes, self.views()))
 
-    def to_bytearrays(self) -> list[bytearray]:
-        """The same, in the type that SQLite binds fastest."""
-        return self._cut(self.joined())
-
-    def _cut(self, joined: Buffer) -> list[Buffer]:
+    def views(self) -> Iterator[memoryview]:
+        """Yield the values one by one, so that whoever copies them can reuse one piece of memory."""
         bounds = offsets_from(np.maximum(self.size, 0)).tolist()
-        return list(map(joined.__getitem__, map(slice, bounds, bounds[1:])))
+        return map(self.buffer().__getitem__, starmap(slice, pairwise(bounds)))
+
+    def buffer(self) -> memoryview:
+        """Return the values end to end, copying them only if they do not lie so already."""
+        bounds, owner = offsets_from(np.maximum(self.size, 0)), self.owner
+        in_place = isinstance(owner, np.ndarray) and np.array_equal(self.address - owner.ctypes.data, bounds[:-1])
+        return cast(Array, owner).data[: bounds[-1]] if in_place else self.joined().data
 
     def to_texts(self) -> Texts:
         """Decode as UTF-8, with U+FFFD in place of what is not."""
         present = self.size != NULL_SIZE
         texts = np.full(len(self), None, object)
-        texts[present] = [value.decode(errors="replace") for value in self.take(present).to_bytes()]
+        texts[present] = [str(value, "utf-8", "replace") for value in self.take(present).views()]
         return texts
 
     def find_in(self, choices: Self) -> Ints:
