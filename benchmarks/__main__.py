@@ -56,18 +56,14 @@ def main(parts, objects, batches):
                 fastavro_s = seconds_each(Fastavro().decode, load.take(3000))
                 rate, latencies_s, peak_mb = stream.measure(kafka, load, folder, ["--store", store, *catalogs], 60_000)
             median_ms, worst_ms = 1e3 * np.percentile(latencies_s, [50, 99])
-            print(
-                f"Kafka to Kafka: {rate:,.0f} alerts/s, {rate * fastavro_s:.1f}x fastavro; peak memory {peak_mb:,.0f} MB"
-            )
+            print(f"Kafka to Kafka: {rate:,.0f} alerts/s, {rate * fastavro_s:.1f}x fastavro; {peak_mb:,.0f} MB at most")
             print(
                 f"  At {stream.PACED_PER_S} alerts/s: median latency {median_ms:.0f} ms, 99% within {worst_ms:.0f} ms"
             )
         if "start" in parts:
             packet = min((DATA / "ztf" / "avro" / "fp-hists").iterdir())
             score_s = np.median([_seconds("score", packet, "--out", folder / "one.csv", *catalogs) for _ in range(3)])
-            print(
-                f"--help: {np.median([_seconds('--help') for _ in range(3)]):.2f} s; score of one packet: {score_s:.1f} s"
-            )
+            print(f"--help: {np.median([_seconds('--help') for _ in range(3)]):.2f} s; one packet: {score_s:.1f} s")
 
 
 def _seconds(*arguments):

@@ -1,6 +1,9 @@
+import os
+
 import pytest
 from hypothesis import settings
 
+from skysieve.training.reference_catalogs import add_reference_catalogs
 from tests.kafka_server import KafkaServer, MissingToolError
 from tests.parts import DATA, missing
 
@@ -17,6 +20,12 @@ def data():
 
 
 @pytest.fixture(scope="session")
+def real_catalogs(data, tmp_path_factory):
+    """A catalogue folder with all the real catalogues."""
+    return add_reference_catalogs(tmp_path_factory.mktemp("catalogs"), data)
+
+
+@pytest.fixture(scope="session")
 def kafka(tmp_path_factory):
     """A real Kafka node, shared by all tests: give topics and groups names of their own."""
     server = KafkaServer(tmp_path_factory.mktemp("kafka"))
@@ -30,8 +39,9 @@ def kafka(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def _empty_data_home(tmp_path_factory):
-    """Keep the developer's own catalogues out of the tests."""
+    """Keep the developer's own catalogues and settings out of the tests."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data-home")))
-        patch.delenv("SKYSIEVE_CATALOGS", raising=False)
+        for name in [name for name in os.environ if name.startswith("SKYSIEVE_") and name != "SKYSIEVE_DATA"]:
+            patch.delenv(name)
         yield

@@ -1,7 +1,7 @@
 """Conversions to the one set of units used past the adapters: nJy, AB magnitudes and MJD (UTC)."""
 
 import math
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import numpy as np
 
@@ -29,4 +29,4 @@ def mjd_from_unix_s(unix_s: float) -> float:
 
 
 def utc_from_mjd(mjd: float) -> datetime:
-    return datetime.fromtimestamp(0, UTC) + timedelta(days=mjd - MJD_AT_UNIX_0)
+    return datetime.fromtimestamp(round((mjd - MJD_AT_UNIX_0) * SECONDS_PER_DAY, 3), UTC)

@@ -52,6 +52,7 @@ def run_demo(store_path: Path, on_progress: Callable[[int], object]) -> Night:
         )
         pipeline = Pipeline.from_settings(settings)
     stop = threading.Event()
+    logging.getLogger("skysieve").setLevel(logging.ERROR)  # the broken packet is counted at the end
     with Store(store_path) as store, ThreadPoolExecutor(1) as threads:
         broker = threads.submit(Service(settings, Worker(store, pipeline, settings.stamp_budget_mb)).run, stop)
 

@@ -14,7 +14,7 @@ from skysieve.schemas.vocabulary import Route
 LATENCY_BOUNDS_S = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800, np.inf)
 
 
-@dataclass
+@dataclass(eq=False)
 class Readings(Collector):
     """The broker's threads write these, and a scrape only reads them."""
 

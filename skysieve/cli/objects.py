@@ -68,7 +68,7 @@ def _summary(now: dict[str, Any]) -> list[str]:
 
     lines = [
         f"{now['object_id']} is {now['route']}: {now['reason']}",
-        f"Scores    real {number(now['real'])}, galactic {number(now['galactic'])}, rank {number(now['rank'], 1)} of 10",
+        f"Scores    real {number(now['real'])}, galactic {number(now['galactic'])}, rank {number(now['rank'], 1)}/10",
         f"Position  {now['mean_ra_deg']:.6f} {now['mean_dec_deg']:+.6f}, b = {now['gal_lat_deg']:.1f}, "
         f"E(B-V) = {number(now['ebv_sfd'], 3)}",
         f"Curve     {now['n_detections']} detection(s), {now['n_nights']} night(s), {now['age_days']:.1f} days old, "

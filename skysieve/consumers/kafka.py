@@ -27,8 +27,8 @@ _TIMEOUT_S = 3.0
 _TUNING = {
     "fetch.queue.backoff.ms": 10,  # the default second's rest would cap the rate near 1,400 packets a second
     "fetch.wait.max.ms": 100,
-    "max.partition.fetch.bytes": 8 * 2**20,
-    "fetch.max.bytes": 32 * 2**20,
+    "fetch.max.bytes": 4 * 2**20,  # larger buffers are mapped afresh for each fetch
+    "queued.max.messages.kbytes": MAX_BATCH_BYTES // 1000,  # so that the next batch comes while this one is scored
 }
 _NEEDED = {
     "enable.auto.commit": False,

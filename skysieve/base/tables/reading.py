@@ -115,14 +115,16 @@ def _read_json_lines(text: str) -> pd.DataFrame:
             records.append({**json.loads(line)})
         except (ValueError, TypeError, RecursionError) as error:
             raise ValueError(f"line {number} is not one JSON object ({error})") from error
-    return pd.DataFrame(records, dtype=object).apply(_narrowed)
+    return pd.DataFrame({name: _narrowed(values) for name, values in pd.DataFrame(records, dtype=object).items()})
 
 
 def _narrowed(values: pd.Series) -> pd.Series:
     """Give a column its type without passing integers through floats."""
     match pd.api.types.infer_dtype(values):
-        case "integer" | "boolean" if values.hasnans:
-            narrowed = values.convert_dtypes()
+        case "integer" if values.hasnans:
+            narrowed = values.astype("Int64") if values.dropna().abs().max() < 2**63 else values
+        case "boolean" if values.hasnans:
+            narrowed = values.astype("boolean")
         case "floating" | "mixed-integer-float":
             narrowed = values.astype("float64")
         case _:

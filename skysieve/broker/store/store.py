@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
@@ -19,7 +19,7 @@ from skysieve.schemas.alerts import DeadLetter
 from skysieve.schemas.codec.spans import Spans
 from skysieve.schemas.curves import LightCurves
 from skysieve.schemas.encoding import CURVE, NO_IMAGES, Codec, arrays_of, read_curves
-from skysieve.schemas.vocabulary import MISSING, Route
+from skysieve.schemas.vocabulary import Route
 
 _MEMORY_NAMES = MEMORY.names or ()
 _MEMORY_COLUMNS = ", ".join(_MEMORY_NAMES)

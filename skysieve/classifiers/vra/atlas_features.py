@@ -123,20 +123,22 @@ def _fill_day1(visits: _Visits, out: Floats) -> None:
     gaps, mags, east_deg, north_deg = np.empty((4, len(visits.mag)))
     for curve in range(len(out)):
         gap_count = detections = negatives = recent = recent_limits = first = 0
+        first_phase_days = np.inf
         for i in range(visits.offsets[curve], visits.offsets[curve + 1]):
             if visits.phase_days[i] >= 0:
                 break
             is_recent = visits.day[i] >= DAY1_FIRST_DAY
             # A gap opens at each detection but the first, and at a non-detection straight after the first.
-            if detections and (visits.detected[i] or gap_count == 0):
+            after_first = visits.phase_days[i] > first_phase_days
+            if after_first and (visits.detected[i] or gap_count == 0):
                 gaps[gap_count] = 0
                 gap_count += 1
             if not visits.detected[i]:
                 recent_limits += is_recent
-                if detections:
+                if after_first:
                     gaps[gap_count - 1] += 1
                 continue
-            mags[detections] = visits.mag[i]
+            mags[detections], first_phase_days = visits.mag[i], min(first_phase_days, visits.phase_days[i])
             detections += 1
             negatives += visits.negative[i]
             if is_recent:

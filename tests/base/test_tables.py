@@ -1,0 +1,97 @@
+import gzip
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from skysieve.base.errors import SkysieveError
+from skysieve.base.tables import TableWriter, positions, read_table, times_mjd, write_table
+
+CLEAN = "name,ra_deg,dec_deg\nA,187.5,-0.5\nB,10.25,41.25\n"
+
+
+def saved(folder, content, name="table.csv"):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder / name
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "  "),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        gzip.compress(CLEAN.encode()),
+        f"My targets\n\n{CLEAN},,\n\n",
+        f"# from the night log\n{CLEAN}",
+        "Name,RA (J2000),Dec (J2000)\nA,12:30:00,-00:30:00\nB,00 41 00.0,+41 15\n",
+        "name,ra_hours,DEC\nA,12.5,-0.5\nB,0.6833333333333,41.25\n",
+        '{"name": "A", "ra": 187.5, "dec": -0.5}\n{"name": "B", "ra": 10.25, "dec": 41.25}\n',
+    ],
+)
+def test_a_table_as_people_save_it_gives_the_clean_files_positions(tmp_path, content):
+    path = saved(tmp_path, content)
+    np.testing.assert_allclose(positions(read_table(path), path), [[187.5, 10.25], [-0.5, 41.25]])
+
+
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [
+        ("", "empty"),
+        ("187.5,-0.5\n", "column names"),
+        ("name,x,y\nA,1,2\n", "ra_deg and dec_deg"),
+        ("ra,dec\n10,5\n10,95\n", "row 2, column 'dec'"),
+        ("ra,dec\nnorth,5\n", "row 1, column 'ra'"),
+        ("ra,dec,ra\n1,2,3\n", "twice"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0", "UTF-8|not text"),
+    ],
+)
+def test_a_bad_table_is_refused_by_file_and_cause(tmp_path, content, named):
+    path = saved(tmp_path, content)
+    with pytest.raises(SkysieveError, match=f"table.csv.*({named})"):
+        positions(read_table(path), path)
+
+
+@pytest.mark.parametrize("time", ["60340.25", "2460340.75", "2024-01-31 06:00:00", "31/01/2024 06:00", "2024-01-31.25"])
+def test_times_in_any_spelling(tmp_path, time):
+    path = saved(tmp_path, f"name,when\nA,{time}\n")
+    assert times_mjd(read_table(path), "when", path) == pytest.approx([60340.25], abs=1e-9)
+
+
+def test_a_date_that_could_be_either_of_two_is_refused(tmp_path):
+    path = saved(tmp_path, "name,when\nA,01/02/2024\n")
+    with pytest.raises(SkysieveError, match="day or month first"):
+        times_mjd(read_table(path), "when", path)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".parquet"])
+def test_what_is_written_reads_back(tmp_path, suffix):
+    table = pd.DataFrame(
+        {"id": pd.array([2531470321015015007, None], "Int64"), "text": ['=1+1, "x"\ny', None], "value": [np.nan, -0.1]}
+    )
+    write_table(table, tmp_path / f"out{suffix}")
+    pd.testing.assert_frame_equal(read_table(tmp_path / f"out{suffix}"), table, check_dtype=False)
+
+
+def test_text_cannot_run_in_a_spreadsheet_and_json_has_no_nan(tmp_path):
+    table = {"text": np.array(["=cmd()", "-12:30:00"], object), "value": np.array([np.nan, np.inf])}
+    write_table(table, tmp_path / "out.csv")
+    write_table(table, tmp_path / "out.jsonl")
+    assert list(pd.read_csv(tmp_path / "out.csv")["text"]) == ["'=cmd()", "-12:30:00"]
+    assert [json.loads(line)["value"] for line in (tmp_path / "out.jsonl").read_text().splitlines()] == [None, None]
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    path = saved(tmp_path, "old")
+
+    def fail_halfway():
+        with TableWriter(path) as writer:
+            writer.write({"value": np.arange(3)})
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fail_halfway()
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]

@@ -1,0 +1,231 @@
+"""The broker as a process, on real Apache Kafka."""
+
+import json
+import random
+import secrets
+import shutil
+import subprocess
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import AdminClient, ConfigResource
+
+from skysieve.broker.outbox import ROUTE_TOPICS
+from skysieve.broker.publisher import Publisher
+from skysieve.broker.settings import Output
+from skysieve.simulate import detection, limit, ztf_packet
+from tests.kafka_server import KafkaServer
+from tests.offline import Bench, decode, skysieve
+from tests.parts import missing
+from tests.running import TIMEOUT_S, Broker, produce, records
+
+QUICK = {"SKYSIEVE_ZTF__REFRESH_S": "0.2"}
+
+
+@pytest.fixture
+def topic(kafka):
+    kafka.create_topic(name := f"in{secrets.token_hex(4)}", 3)
+    return name
+
+
+def test_real_packets_go_in_and_routed_alerts_come_out(data, real_catalogs, kafka, topic, tmp_path):
+    real = [
+        path.read_bytes()
+        for name in ("fp-hists", "night-20200330")
+        for path in sorted((data / "ztf/avro" / name).iterdir())
+    ]
+    broken = [path.read_bytes() for path in (data / "ztf/broken").glob("*.avro")] + [b"", real[0][:50_000]]
+    produce(kafka, topic, [*real[:50], *broken, None, *real[50:], real[0]])
+    with Broker(
+        kafka, tmp_path, "--topic", topic, "--catalogs", real_catalogs, SKYSIEVE_OUTPUT__HEARTBEAT_S="0.2"
+    ) as broker:
+        metrics = broker.wait_for(len(real) + 21)
+        broker.wait_until(lambda _: broker.read("heartbeat")[-1]["received"] == len(real) + 21)
+        assert broker.terminate() == 0
+    expected, scored = Bench(real_catalogs), broker.read("scored")
+    expected.feed(*real)
+    for suffix in ("scored", *ROUTE_TOPICS.values()):
+        assert by_revision(broker.read(suffix)) == by_revision(expected.topics[suffix])
+    assert {record.key().decode() for record in records(kafka, f"{broker.prefix}.scored")} == {
+        each["object_id"] for each in scored
+    }
+    letters = broker.read("dead-letter")
+    assert sorted(letter["payload"] for letter in letters) == sorted([*broken, b""])
+    assert all(letter["origin"].startswith(f"{topic}[") and letter["cause"] for letter in letters)
+
+    assert [metrics[f"skysieve_records_total/{name}/ztf"] for name in ("scored", "duplicate", "dead_letter")] == [
+        len(real),
+        1,
+        20,
+    ]
+    assert metrics["skysieve_decisions_total/garbage/ztf"] == len(expected.topics["garbage"]) > 0
+    assert (metrics["skysieve_latency_seconds_count"], metrics["skysieve_consumer_lag_records"]) == (len(real), 0)
+    assert metrics["skysieve_stage_seconds_total/decode"] > 0
+
+    admin, name = AdminClient({"bootstrap.servers": kafka.bootstrap}), f"{broker.prefix}.scored"
+    (described,) = admin.describe_configs([ConfigResource("topic", name)]).values()
+    assert described.result()["retention.ms"].value == str(7 * 86_400_000)
+    assert len(admin.list_topics(name).topics[name].partitions) == 4
+    printed = skysieve("listen", name, "--bootstrap", kafka.bootstrap, "--json", "--count", len(real))
+    assert by_revision(map(json.loads, printed.splitlines())) == by_revision(scored)
+    assert "below 0.1" in skysieve("listen", f"{broker.prefix}.garbage", "--bootstrap", kafka.bootstrap, "--count", 1)
+    assert name in skysieve("listen", f"{broker.prefix}.scroed", "--bootstrap", kafka.bootstrap, fails=True)
+
+
+def by_revision(messages):
+    return sorted(messages, key=lambda message: (message["object_id"], message["revision"]))
+
+
+def test_killed_twenty_times_it_gives_each_alert_once_with_the_same_values(kafka, topic, tmp_path):
+    chance, packets, keys = random.Random(0), [], []
+    for night in range(10):
+        for name in (f"object{number}" for number in range(420)):
+            history = [limit(60999.3 + night), detection(60999.35 + night, 19.2, fid=1)] * chance.randint(0, 1)
+            packets.append(ztf_packet(name, 61000.3 + night, history, drb=chance.random() ** 2, rb=0.2))
+            keys.append(name)
+    expected = Bench()
+    expected.feed(*packets)
+    with Broker(kafka, tmp_path, "--topic", topic, SKYSIEVE_BATCH_SIZE="10", **QUICK) as broker:
+        for start in range(0, len(packets), len(packets) // 20):
+            stop = start + len(packets) // 20
+            produce(kafka, topic, packets[start:stop], keys[start:stop])
+            # It is killed with work in hand, once it has begun to publish.
+            broker.wait_until(lambda now: now["skysieve_latency_seconds_count"] > 0)
+            time.sleep(chance.uniform(0, 0.08))
+            produce(kafka, topic, packets[stop - 5 : stop], keys[stop - 5 : stop])
+            broker.kill()
+            broker.start()
+        metrics = broker.wait_for(len(packets) + 100)
+    assert metrics["skysieve_records_total/duplicate/ztf"] == 100
+    for suffix in ("scored", *ROUTE_TOPICS.values()):
+        assert by_revision(broker.read(suffix)) == by_revision(expected.topics[suffix])
+
+
+def test_a_death_between_publishing_and_deleting_repeats_nothing(kafka, monkeypatch):
+    bench, output = Bench(), Output(bootstrap=kafka.bootstrap, prefix=f"out{secrets.token_hex(4)}")
+
+    def publish(store=bench.store, store_id="mine"):
+        beat = dict(
+            store_id="",
+            broker_version="",
+            sent_utc="",
+            interval_s=1,
+            input_connected=True,
+            intake_idle_s=0,
+            lag=0,
+            received=0,
+        )
+        publisher = Publisher(store, store_id, output, lambda: beat, lambda _: None)
+        publisher.start()
+        publisher.finish(TIMEOUT_S)
+        return publisher.failure
+
+    bench.worker.commit(decode([ztf_packet("first")]))
+    with monkeypatch.context() as patch:
+        patch.setattr(bench.store, "dequeue", lambda tokens: tokens and 1 / 0)
+        assert isinstance(publish(), ZeroDivisionError)
+    # Another broker's receipts now lie on top of ours.
+    produce(kafka, f"{output.prefix}.receipts", [b"[]"] * 200, ["theirs"] * 200)
+    bench.worker.commit(decode([ztf_packet("second")]))
+    assert publish() is None
+    assert sorted(record.key() for record in records(kafka, f"{output.prefix}.scored")) == [b"first", b"second"]
+
+
+def test_tonights_topic_is_picked_up_and_old_nights_only_when_asked(kafka, tmp_path):
+    stem, today = f"n{secrets.token_hex(4)}", datetime.now(UTC).date()
+
+    def night(days_ago):
+        kafka.create_topic(name := f"{stem}_{today - timedelta(days_ago):%Y%m%d}_programid1")
+        produce(kafka, name, [ztf_packet(f"{days_ago} days ago")])
+
+    night(5), night(40)
+    with Broker(kafka, tmp_path, "--topic", stem + "_{date}_programid1", **QUICK) as broker:
+        broker.wait_until(lambda now: now["skysieve_input_connected"])
+        night(0)
+        broker.wait_for(1)
+        assert broker.terminate() == 0
+    assert [message["object_id"] for message in broker.read("scored")] == ["0 days ago"]
+    with Broker(
+        kafka,
+        tmp_path,
+        "--topic",
+        stem + "_{date}_programid1",
+        "--since",
+        str(today - timedelta(6)),
+        prefix=broker.prefix,
+    ) as again:
+        again.wait_for(2)
+    assert sorted(message["object_id"] for message in broker.read("scored")) == ["0 days ago", "5 days ago"]
+
+
+def test_sasl_and_tls_with_json_out_that_kcat_reads(kafka, topic, tmp_path):
+    if not shutil.which("kcat"):
+        missing("kcat")
+    secure = dict(kafka.secure_client_settings)
+    password = secure.pop("sasl.password")
+    properties = "\n".join(f'{name} = "{value}"' for name, value in secure.items())
+    (tmp_path / "secure.toml").write_text(f"[ztf.kafka]\n{properties}\n[output.kafka]\n{properties}\n")
+    produce(kafka, topic, [ztf_packet(candid=2531470321015015007), b"junk"])
+    flags = [
+        "--config",
+        tmp_path / "secure.toml",
+        "--input",
+        kafka.secure_bootstrap,
+        "--output",
+        kafka.secure_bootstrap,
+    ]
+    passwords = dict.fromkeys(["SKYSIEVE_ZTF__PASSWORD", "SKYSIEVE_OUTPUT__PASSWORD"], password)
+    with Broker(kafka, tmp_path, "--topic", topic, "--format", "json", *flags, **passwords) as broker:
+        broker.wait_for(2)
+    command = ["kcat", "-C", "-e", "-q", "-b", kafka.bootstrap, "-t", f"{broker.prefix}.extragalactic"]
+    printed = subprocess.run(command, capture_output=True, check=True, timeout=TIMEOUT_S).stdout
+    assert json.loads(printed)["alert_id"] == "2531470321015015007"
+    assert broker.read("dead-letter")[0]["payload"] == "anVuaw=="
+    assert password not in broker.log.read_text()
+
+
+def test_with_the_output_down_intake_pauses_and_nothing_is_lost(kafka, topic, tmp_path):
+    output = KafkaServer(tmp_path / "output")
+    produce(kafka, topic, [ztf_packet(f"object{number}") for number in range(300)])
+    limits = {"SKYSIEVE_BATCH_SIZE": "20", "SKYSIEVE_OUTPUT__MAX_BACKLOG": "50"}
+    with Broker(output, tmp_path, "--topic", topic, "--input", kafka.bootstrap, **limits) as broker:
+        broker.wait_until(lambda now: now["skysieve_intake_paused"])
+        time.sleep(1)
+        paused = broker.metrics()
+        assert 50 <= paused["skysieve_outbox_messages"] == paused["skysieve_records_received_total/ztf"] < 70
+        assert (paused["skysieve_consumer_lag_records"] > 0, paused["skysieve_output_connected"]) == (True, 0)
+        with output:
+            broker.wait_for(300)
+            assert sorted(each["object_id"] for each in broker.read("scored")) == sorted(
+                f"object{number}" for number in range(300)
+            )
+
+
+def test_alerts_that_expired_upstream_are_counted(kafka, tmp_path):
+    kafka.create_topic(topic := f"in{secrets.token_hex(4)}")
+    produce(kafka, topic, [ztf_packet("read")])
+    with Broker(kafka, tmp_path, "--topic", topic) as broker:
+        broker.wait_for(1)
+        broker.terminate()
+        produce(kafka, topic, [ztf_packet(name) for name in ("lost", "also lost", "kept")])
+        admin = AdminClient({"bootstrap.servers": kafka.bootstrap})
+        (deleted,) = admin.delete_records([TopicPartition(topic, 0, 3)]).values()
+        deleted.result()
+        broker.start()
+        assert broker.wait_for(2)["skysieve_records_expired_total/ztf"] == 2
+
+
+def test_a_running_broker_settles_the_silent_announces_a_restore_and_admits_no_twin(kafka, topic, tmp_path):
+    produce(kafka, topic, [ztf_packet("silent", 61000.3, drb=0.3), ztf_packet("later", 61020.3)])
+    with Broker(kafka, tmp_path, "--topic", topic) as broker:
+        broker.wait_until(lambda now: now["skysieve_decisions_total/garbage/ztf"])
+        skysieve("garbage", "restore", "silent", "--store", broker.store)
+        broker.wait_until(
+            lambda now: now["skysieve_decisions_total/eyeball/ztf"] and not now["skysieve_outbox_messages"]
+        )
+        with Broker(kafka, tmp_path, "--topic", topic, prefix=broker.prefix) as twin:
+            assert twin.process.wait(TIMEOUT_S) == 1
+    assert [message["kind"] for message in broker.read("garbage")] == ["settle", "restore"]
+    assert "Another broker is running" in broker.log.read_text()

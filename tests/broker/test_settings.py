@@ -1,0 +1,54 @@
+import re
+import tomllib
+
+import pytest
+
+from skysieve.base.errors import SkysieveError
+from skysieve.broker.settings import Settings, setting_names
+from tests.parts import ROOT
+
+
+def load(folder, text, **flags):
+    (folder / "skysieve.toml").write_text(text)
+    return Settings.load(folder / "skysieve.toml", flags)
+
+
+def test_flags_win_over_the_environment_which_wins_over_the_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("SKYSIEVE_OUTPUT__PREFIX", "environment")
+    monkeypatch.setenv("SKYSIEVE_OUTPUT__BOOTSTRAP", "environment")
+    text = '[output]\nprefix = "file"\nbootstrap = "file"\npartitions = 9'
+    output = load(tmp_path, text, **{"output.bootstrap": "flag", "output.format": None}).output
+    assert (output.bootstrap, output.prefix, output.partitions, output.format) == ("flag", "environment", 9, "avro")
+
+
+def test_kafka_properties_pass_through_quoted_or_not_and_secrets_are_not_shown(tmp_path):
+    settings = load(
+        tmp_path, '[ztf]\npassword = "hunter2"\n[ztf.kafka]\nssl.key.password = "hunter3"\n"client.id" = "me"'
+    )
+    assert (
+        settings.ztf.properties().items()
+        >= {"sasl.password": "hunter2", "ssl.key.password": "hunter3", "client.id": "me"}.items()
+    )
+    assert "hunter" not in repr(settings)
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ('[ztf]\npasword = "hunter2"', "ztf.pasword: there is no such setting. The nearest is ztf.password"),
+        ("[ztf.decisions]\nqueue_rank = 70", "ztf.decisions.queue_rank"),
+        ('[ztf]\ntopics = ["^ztf_.*"]', "ztf.topics"),
+        ("store = ", "not TOML"),
+    ],
+)
+def test_a_bad_setting_is_named_without_its_value(tmp_path, text, named):
+    with pytest.raises(SkysieveError, match=re.escape(named)) as raised:
+        load(tmp_path, text)
+    assert "skysieve.toml" in str(raised.value)
+    assert "hunter2" not in str(raised.value)
+
+
+def test_the_manual_names_every_setting_and_its_example_loads():
+    page = (ROOT / "docs/configuration.md").read_text()
+    assert [name for name in setting_names() if f"`{name}`" not in page] == []
+    assert Settings(**tomllib.loads(page.split("```toml")[1].split("```")[0])).ztf.username

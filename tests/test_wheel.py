@@ -1,0 +1,41 @@
+"""What a user gets from a built wheel, away from the checkout."""
+
+import os
+import subprocess
+import sys
+import zipfile
+
+from skysieve.simulate import ztf_packet
+from tests.parts import ROOT
+
+
+def test_the_demo_and_score_work_from_a_wheel_that_cannot_hold_compiled_code(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    site = tmp_path / "site"
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site)
+    for package in list(site.rglob("__init__.py")):  # as good as read-only, even for root
+        package.with_name("__pycache__").touch()
+    environment = os.environ | {"PYTHONPATH": str(site), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    environment.pop("NUMBA_CACHE_DIR", None)
+
+    def run(*arguments):
+        done = subprocess.run(
+            [sys.executable, "-m", "skysieve", *arguments],
+            cwd=tmp_path,
+            env=environment,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    printed = run("demo")
+    assert all(words in printed for words in ("simulated", "solar-system", "beside a galaxy", "dead letter     1"))
+    assert (tmp_path / "skysieve-demo/light-curves.png").read_bytes().startswith(b"\x89PNG")
+    (tmp_path / "one.avro").write_bytes(ztf_packet())
+    compiled = []
+    for _ in range(2):
+        run("score", "one.avro", "--out", "one.csv")
+        compiled.append({path: path.stat().st_mtime for path in (tmp_path / "cache").rglob("*.nbc")})
+    assert "extragalactic" in (tmp_path / "one.csv").read_text()
+    assert compiled[0] == compiled[1] != {}
