@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench
+.PHONY: setup demo test lint bench models
 
 setup: .venv/installed
 
@@ -24,3 +24,7 @@ lint: setup
 
 bench: setup
 	$(BIN)/python -m benchmarks
+
+models: setup
+	$(BIN)/skysieve train ztf --out skysieve/classifiers/models
+	$(BIN)/skysieve train vra --out skysieve/classifiers/models

@@ -84,7 +84,7 @@ def score(
     settings = Settings.load(config, {"ztf.decisions.garbage": "shadow" if shadow else None, **folders})
     counts: Counter[str] = Counter()
     console = Console(stderr=True)
-    with console.status("Starting (the first run compiles for about a minute)") as status:
+    with console.status("Starting (the first run compiles)") as status:
 
         def report(done: "Committed") -> None:
             counts.update(scored=done.scored, duplicates=done.duplicates, unreadable=len(done.dead_letters))

@@ -8,8 +8,9 @@ import subprocess
 import time
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import pytest
-from confluent_kafka import TopicPartition
+from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource
 
 from skysieve.broker.outbox import ROUTE_TOPICS
@@ -87,18 +88,20 @@ def test_killed_twenty_times_it_gives_each_alert_once_with_the_same_values(kafka
             keys.append(name)
     expected = Bench()
     expected.feed(*packets)
+    producer = Producer({"bootstrap.servers": kafka.bootstrap, "linger.ms": 0, "enable.idempotence": True})
     with Broker(kafka, tmp_path, "--topic", topic, SKYSIEVE_BATCH_SIZE="10", **QUICK) as broker:
-        for start in range(0, len(packets), len(packets) // 20):
-            stop = start + len(packets) // 20
-            produce(kafka, topic, packets[start:stop], keys[start:stop])
-            # It is killed with work in hand, once it has begun to publish.
-            broker.wait_until(lambda now: now["skysieve_latency_seconds_count"] > 0)
-            time.sleep(chance.uniform(0, 0.08))
-            produce(kafka, topic, packets[stop - 5 : stop], keys[stop - 5 : stop])
-            broker.kill()
+        for rows in np.array_split(np.arange(len(packets)), 20):
+            broker.wait_until(lambda now: now["skysieve_input_connected"] and now["skysieve_output_connected"])
+            # Alerts keep coming, so it dies in the midst of reading, committing or publishing.
+            fatal = chance.choice(rows[20:])
+            for row in rows:
+                producer.produce(topic, packets[row], keys[row])
+                time.sleep(0.001)
+                if row == fatal:
+                    broker.kill()
             broker.start()
-        metrics = broker.wait_for(len(packets) + 100)
-    assert metrics["skysieve_records_total/duplicate/ztf"] == 100
+        metrics = broker.wait_for(len(packets))
+    assert metrics["skysieve_records_total/duplicate/ztf"] == 0
     for suffix in ("scored", *ROUTE_TOPICS.values()):
         assert by_revision(broker.read(suffix)) == by_revision(expected.topics[suffix])
 

@@ -1,8 +1,10 @@
 """The SQLite file under a store: opening it, and transactions."""
 
+import json
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
@@ -15,6 +17,8 @@ _APPLICATION_ID = int.from_bytes(b"SkyS")
 _BUSY_TIMEOUT_S = 60
 _PAGE_BYTES = 8192
 _CACHE_MIB = 128
+_SCOUTS = 8
+_LEAST_KEYS_TO_READ_AHEAD = 200
 _CHECKPOINT_PAGES = 25_000
 """Under load, a long log lets a page that changes often be copied to the file only once."""
 
@@ -24,12 +28,14 @@ class StoreError(SkysieveError):
 
 
 class Database:
-    """One connection for all threads, since a write through a second would empty the first one's cache."""
+    """All threads write through one connection, since a write through a second would empty its cache."""
 
     def __init__(self, path: Path | None) -> None:
         """With no path, use a temporary file that is gone when closed."""
         self.name = str(path or "the temporary store")
-        self._lock = threading.RLock()
+        self._path, self._lock = path, threading.RLock()
+        self._scouts: list[sqlite3.Connection] = []
+        self._scouting = ThreadPoolExecutor(_SCOUTS)
         with self._errors_named():
             # An absolute path, since SQLite gives names such as `:memory:` a meaning.
             self._connection = sqlite3.connect(
@@ -49,7 +55,28 @@ class Database:
 
     def close(self) -> None:
         with self._lock:
-            self._connection.close()
+            self._scouting.shutdown()
+            for connection in (*self._scouts, self._connection):
+                connection.close()
+
+    def read_ahead(self, query: str, keys: list[Any], *values: object) -> None:
+        """Bring rows into the system's cache. A disk serves eight reads at once nearly as fast as one.
+
+        The query takes a share of the keys as JSON, and then the other values.
+        """
+        if self._path is None or len(keys) < _LEAST_KEYS_TO_READ_AHEAD:
+            return
+        with self._lock, self._errors_named():
+            address = f"{self._path.absolute().as_uri()}?mode=ro"
+            self._scouts = self._scouts or [
+                sqlite3.connect(address, uri=True, check_same_thread=False) for _ in range(_SCOUTS)
+            ]
+            shares = (json.dumps(keys[start::_SCOUTS]) for start in range(_SCOUTS))
+            list(
+                self._scouting.map(
+                    lambda scout, share: scout.execute(query, (share, *values)).fetchall(), self._scouts, shares
+                )
+            )
 
     @contextmanager
     def transaction(self, writing: bool = True) -> Iterator[None]:

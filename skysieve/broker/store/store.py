@@ -89,11 +89,13 @@ class Store:
 
     def load_objects(self, survey: str, object_id: Texts) -> Objects:
         """Return these objects, blank where they are new."""
+        names, named = (
+            object_id.tolist(),
+            "json_each(?) AS wanted CROSS JOIN objects ON survey = ? AND object_id = wanted.value",
+        )
+        self._database.read_ahead(f"SELECT sum(revision) FROM {named}", names, survey)
         rows = self._database.rows(
-            f"""SELECT wanted.key, schema_id, curve, {_MEMORY_COLUMNS}
-            FROM json_each(?) AS wanted CROSS JOIN objects ON survey = ? AND object_id = wanted.value""",
-            json.dumps(object_id.tolist()),
-            survey,
+            f"SELECT wanted.key, schema_id, curve, {_MEMORY_COLUMNS} FROM {named}", json.dumps(names), survey
         )
         count = len(object_id)
         memory = blank_memory(count)
