@@ -184,6 +184,7 @@ def _decide(
             state["due_mjd"] = state["newest_mjd"] + limits.undecided_days if waiting else np.nan
             state["route"], state["decision_id"] = route, ids[alert]
             state["protected"] |= _is_believed(route) or rule == Rule.PROMISING.value
+        state["protected"] |= rank[alert] > limits.queue_rank and rule != Rule.ASTEROID.value
         state["revision"] += 1
         out.rule[alert], out.route[alert], out.previous_route[alert], out.late[alert] = rule, route, before, late
         out.revision[alert], out.previous_id[alert] = state["revision"], state["latest_id"]

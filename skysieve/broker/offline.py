@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from skysieve.base.errors import SkysieveError
 from skysieve.base.tables import TableWriter
 from skysieve.broker.pipeline import Pipeline
@@ -12,22 +14,36 @@ from skysieve.broker.worker import Committed, Worker
 from skysieve.consumers.adapter import Decoder
 from skysieve.consumers.files import find_files, read_files
 from skysieve.consumers.ztf import ZtfAdapter
+from skysieve.schemas.encoding import HEAD
 from skysieve.schemas.vocabulary import spelled_out
 
 
 def score_files(
     paths: Sequence[Path], out: Path, settings: Settings, store: Path | None, on_batch: Callable[[Committed], None]
 ) -> None:
-    """Write a row for each alert that is not a duplicate. With no `store`, a throwaway one is used."""
+    """Write a row for each distinct alert. With no `store`, a throwaway one is used.
+
+    An alert that the store had before gets the row of its first scoring, so that a rerun gives the whole table.
+    """
     files = find_files(paths)
-    if out.resolve() in map(Path.resolve, [each for each in files if each.name == out.name]):
-        raise SkysieveError(f"{out} is one of the inputs. Choose another name for the output.")
+    if out.resolve() in map(Path.resolve, [each for each in (*files, store) if each and each.name == out.name]):
+        raise SkysieveError(f"{out} is also an input or the store. Choose another name for the output.")
     writer, pipeline = TableWriter(out), Pipeline.from_settings(settings)
     with Store(store) as opened, writer:
         worker, readable = Worker(opened, pipeline, settings.stamp_budget_mb if store else 0), 0
+        first_new_id, recalled = opened.new_decision_ids(1)[0], set[int]()
         for batch in read_files(files, Decoder(ZtfAdapter()), settings.batch_size):
             done = worker.commit(batch)
-            writer.write(spelled_out(done.table()))
+            if done.duplicates and first_new_id > 1:
+                seen = opened.seen_alerts(batch.alerts.survey.name, batch.alerts.alert_id)
+                ids, rows = np.unique(
+                    [seen.get(each, first_new_id) for each in batch.alerts.alert_id.tolist()], return_index=True
+                )
+                old = (ids < first_new_id) & ~np.fromiter(map(recalled.__contains__, ids.tolist()), bool)
+                recalled.update(ids[old].tolist())
+                writer.write(spelled_out(done.table((rows[old], opened.decisions(ids[old], HEAD)))))
+            else:
+                writer.write(spelled_out(done.table()))
             readable += done.scored + done.duplicates
             on_batch(done)
         if not readable:

@@ -23,7 +23,7 @@ from skysieve.broker.settings import Metrics, Settings
 from skysieve.broker.store import Progress, Store
 from skysieve.broker.worker import SETTLED_PER_BATCH, Worker
 from skysieve.consumers.adapter import Decoder
-from skysieve.consumers.kafka import KafkaSource, Packets, Partition
+from skysieve.consumers.kafka import Bookmark, KafkaSource, Packets, Partition
 from skysieve.consumers.ztf import ZtfAdapter
 from skysieve.schemas.messages import Message
 
@@ -64,9 +64,12 @@ class Service:
 
     def run(self, stop: threading.Event) -> None:
         stream, output = self._settings.ztf, self._settings.output
-        offsets = {partition: each.next_offset for partition, each in self._store.progress(self._survey).items()}
+        bookmarks = {
+            partition: Bookmark(each.next_offset, each.topic_id)
+            for partition, each in self._store.progress(self._survey).items()
+        }
         source = KafkaSource(
-            stream.properties(), stream.topics, self._first_run, stream.since, offsets, stream.refresh_s
+            stream.properties(), stream.topics, self._first_run, stream.since, bookmarks, stream.refresh_s
         )
         publisher = Publisher(self._store, self._store_id, output, self._heartbeat, self.readings.observe_latencies)
         logger.info(
@@ -98,7 +101,7 @@ class Service:
         source.pause(paused)
         self.readings.paused = paused
         packets = source.poll(self._settings.batch_size)
-        if packets.next_offsets:
+        if packets.bookmarks:
             self._commit(packets)
             self._busy_s = time.monotonic()
         if paused:
@@ -119,7 +122,10 @@ class Service:
         newest = np.zeros(len(packets.partitions))
         np.maximum.at(newest, packets.partition_row[batch.source], batch.alerts.mjd)
         newest_mjd = dict(zip(packets.partitions, newest.tolist(), strict=True))
-        progress = {each: Progress(offset, newest_mjd.get(each, 0.0)) for each, offset in packets.next_offsets.items()}
+        progress = {
+            each: Progress(offset, newest_mjd.get(each, 0.0), topic_id)
+            for each, (offset, topic_id) in packets.bookmarks.items()
+        }
         self._worker.watch.lap("decode")
         done = self._worker.commit(batch, progress, packets.arrived_unix_s, packets.expired)
         if done.dead_letters:

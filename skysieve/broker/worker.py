@@ -35,10 +35,11 @@ class Committed:
     def scored(self) -> int:
         return sum(len(rows) for rows, _ in self.parts)
 
-    def table(self) -> Columns:
+    def table(self, *more: tuple[Ints, Columns]) -> Columns:
         """Return the head of each scored alert's message, in order of arrival."""
-        table = concat_rows([HEAD.empty(), *(HEAD.typed(columns) for _, columns in self.parts)])
-        return take_rows(table, np.argsort(np.concatenate([[], *(rows for rows, _ in self.parts)])))
+        parts = [*self.parts, *more]
+        table = concat_rows([HEAD.empty(), *(HEAD.typed(columns) for _, columns in parts)])
+        return take_rows(table, np.argsort(np.concatenate([[], *(rows for rows, _ in parts)])))
 
 
 class Worker:
@@ -116,7 +117,7 @@ class Worker:
     def _without_duplicates(self, batch: Decoded, rows: Ints) -> Ints:
         alert_id, first = np.unique(batch.alerts.alert_id[rows], return_index=True)
         seen = self.store.seen_alerts(batch.alerts.survey.name, alert_id)
-        return rows[np.sort(first[~np.isin(alert_id, seen)])]
+        return rows[np.sort(first[~np.isin(alert_id, np.array(list(seen), np.int64))])]
 
     def _waves(self, batch: Decoded, rows: Ints) -> list[Ints]:
         """Split a batch wherever an object falls silent for long enough to be settled. A live batch never does."""

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
+from typing import TypeAlias, TypeVar, get_args
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -14,11 +15,16 @@ from pydantic import BaseModel, ValidationError
 
 from skysieve.base.arrays import Array, Columns
 from skysieve.base.errors import SkysieveError
-from skysieve.classifiers.predictors import Logistic, Predictor, Trees, feature_matrix
+from skysieve.classifiers.bayes.network import Network
+from skysieve.classifiers.dmdt.densities import Densities
+from skysieve.classifiers.fusion import Fusion
+from skysieve.classifiers.predictors import ClassTrees, Logistic, Trees, feature_matrix
 
 SHIPPED_MODELS = Path(__file__).with_name("models")
 MAX_MODEL_BYTES = 256 * 2**20
-_KINDS: dict[str, type[Predictor]] = {"Logistic": Logistic, "Trees": Trees}
+Predictor: TypeAlias = Logistic | Trees | ClassTrees | Network | Densities | Fusion
+Kind = TypeVar("Kind", bound=Predictor)
+_KINDS: dict[str, type[Predictor]] = {kind.__name__: kind for kind in get_args(Predictor)}
 
 
 class Estimate(BaseModel, frozen=True):
@@ -75,7 +81,18 @@ class Model:
 
     def predict(self, features: Mapping[str, Array]) -> Columns:
         matrix = feature_matrix(features, self.card.features)
-        return {output: predictor.predict(matrix) for output, predictor in self.predictors.items()}
+        return {
+            output: each.predict(matrix)
+            for output, each in self.predictors.items()
+            if isinstance(each, Logistic | Trees)
+        }
+
+    def only(self, kind: type[Kind]) -> Kind:
+        """Return the one predictor of a model that should be of this kind."""
+        first, *others = self.predictors.values()
+        if others or not isinstance(first, kind):
+            raise SkysieveError(f"The model {self.card.name} should hold one predictor, of the kind {kind.__name__}.")
+        return first
 
     def save(self, folder: Path) -> None:
         """Write both files. The same model gives the same bytes."""
@@ -87,9 +104,9 @@ class Model:
 
     def _arrays(self) -> Columns:
         return {
-            f"{output}.{name}": values
+            f"{output}.{field.name}": getattr(predictor, field.name)
             for output, predictor in self.predictors.items()
-            for name, values in vars(predictor).items()
+            for field in fields(predictor)
         }
 
 

@@ -1,8 +1,8 @@
-"""Fitted binary classifiers as plain arrays. Each turns a float32 matrix, NaN where missing, into probabilities."""
+"""Fitted classifiers as plain arrays. Each turns a float32 matrix, NaN where missing, into probabilities."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -22,14 +22,31 @@ def feature_matrix(columns: Mapping[str, Array], names: Sequence[str]) -> Floats
     return np.ascontiguousarray(np.array([columns[name] for name in names], np.float32).T)
 
 
-def log_odds(probability: Floats) -> Floats:
-    bounded: Floats = np.minimum(np.maximum(probability, LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)
+def log_odds(chance: Floats) -> Floats:
+    bounded: Floats = np.minimum(np.maximum(chance, LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)
     return np.log(bounded / (1 - bounded))
 
 
-def _probability(log_odds: Floats) -> Floats:
-    probability: Floats = 0.5 + 0.5 * np.tanh(0.5 * log_odds)
-    return probability
+def probability(log_odds: Floats) -> Floats:
+    chance: Floats = 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+    return chance
+
+
+def softmax(log_odds: Floats) -> Floats:
+    odds = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
+    chances: Floats = odds / odds.sum(axis=1, keepdims=True)
+    return chances
+
+
+@kernel
+def linear(inputs: Floats, weight: Floats) -> Floats:
+    """Return the matrix product. BLAS would round a row differently in batches of different sizes."""
+    product = np.zeros((len(inputs), weight.shape[1]))
+    for row in range(len(inputs)):
+        for column in range(len(weight)):
+            for output in range(weight.shape[1]):
+                product[row, output] += inputs[row, column] * weight[column, output]
+    return product
 
 
 @dataclass(frozen=True)
@@ -41,9 +58,9 @@ class Logistic:
     intercept: Floats
 
     def __post_init__(self) -> None:
-        _require_layout(self, np.float64, (self.centre.size,), "centre", "weight")
-        _require_layout(self, np.float64, (), "intercept")
-        _require(all(np.isfinite(values).all() for values in vars(self).values()), "a coefficient is not finite")
+        require_layout(self, np.float64, (self.centre.size,), "centre", "weight")
+        require_layout(self, np.float64, (), "intercept")
+        require(all(np.isfinite(values).all() for values in vars(self).values()), "a coefficient is not finite")
 
     def accepts(self, feature_count: int) -> bool:
         return feature_count == len(self.weight)
@@ -54,7 +71,7 @@ class Logistic:
         return terms
 
     def predict(self, matrix: Floats) -> Floats:
-        return _probability(self.terms(matrix).sum(axis=1) + self.intercept)
+        return probability(self.terms(matrix).sum(axis=1) + self.intercept)
 
 
 @dataclass(frozen=True)
@@ -82,36 +99,46 @@ class Trees:
 
     def __post_init__(self) -> None:
         nodes, trees, ensembles = self.feature.size, self.root.size, self.boosted.size
-        _require_layout(self, np.int16, (nodes,), "feature")
-        _require_layout(self, np.float32, (nodes,), "value")
-        _require_layout(self, np.bool_, (nodes,), "missing_goes_right")
-        _require_layout(self, np.uint32, (nodes, 2), "children")
-        _require_layout(self, np.uint32, (trees,), "root", "ensemble")
-        _require_layout(self, np.bool_, (ensembles,), "boosted")
-        _require_layout(self, np.float64, (2,), "platt")
+        require_layout(self, np.int16, (nodes,), "feature")
+        require_layout(self, np.float32, (nodes,), "value")
+        require_layout(self, np.bool_, (nodes,), "missing_goes_right")
+        require_layout(self, np.uint32, (nodes, 2), "children")
+        require_layout(self, np.uint32, (trees,), "root", "ensemble")
+        require_layout(self, np.bool_, (ensembles,), "boosted")
+        require_layout(self, np.float64, (2,), "platt")
         splits = np.flatnonzero(self.feature != LEAF)
         children = self.children[splits]
-        _require(trees > 0 and (self.root < nodes).all(), "`root` points outside the nodes")
-        _require((self.ensemble < ensembles).all(), "`ensemble` points outside the ensembles")
-        _require((self.feature >= LEAF).all(), "`feature` is negative")
-        _require(((children > splits[:, None]) & (children < nodes)).all(), "`children` do not follow their parents")
-        _require(np.isfinite(self.value[self.feature == LEAF]).all(), "a leaf's `value` is not finite")
-        _require(np.isfinite(self.platt).all(), "`platt` is not finite")
+        require(trees > 0 and (self.root < nodes).all(), "`root` points outside the nodes")
+        require((self.ensemble < ensembles).all(), "`ensemble` points outside the ensembles")
+        require((self.feature >= LEAF).all(), "`feature` is negative")
+        require(((children > splits[:, None]) & (children < nodes)).all(), "`children` do not follow their parents")
+        require(np.isfinite(self.value[self.feature == LEAF]).all(), "a leaf's `value` is not finite")
+        require(np.isfinite(self.platt).all(), "`platt` is not finite")
 
     def accepts(self, feature_count: int) -> bool:
         return feature_count > int(self.feature.max())
 
-    def predict(self, matrix: Floats) -> Floats:
-        _require(self.accepts(matrix.shape[1]), "the matrix has too few columns")
+    def sums(self, matrix: Floats) -> Floats:
+        """Return each ensemble's sum for each row."""
+        require(self.accepts(matrix.shape[1]), "the matrix has too few columns")
         sums = np.zeros((len(self.boosted), len(matrix)))
         _add_leaves(
             matrix, self.feature, self.value, self.missing_goes_right, self.children, self.root, self.ensemble, sums
         )
-        mean = np.where(self.boosted[:, None], _probability(sums), sums).mean(axis=0)
-        return _probability(self.platt[0] * log_odds(mean) + self.platt[1])
+        return sums
+
+    def predict(self, matrix: Floats) -> Floats:
+        sums = self.sums(matrix)
+        mean = np.where(self.boosted[:, None], probability(sums), sums).mean(axis=0)
+        return probability(self.platt[0] * log_odds(mean) + self.platt[1])
 
 
-Predictor: TypeAlias = Logistic | Trees
+@dataclass(frozen=True)
+class ClassTrees(Trees):
+    """Boosted trees for several classes, with an ensemble for each."""
+
+    def predict(self, matrix: Floats) -> Floats:
+        return softmax(np.ascontiguousarray(self.sums(matrix).T))
 
 
 @kernel
@@ -135,12 +162,12 @@ def _add_leaves(
             sums[ensemble[tree], row] += value[node]
 
 
-def _require(holds: bool | np.bool_, fault: str) -> None:
+def require(holds: bool | np.bool_, fault: str) -> None:
     if not holds:
         raise ValueError(fault)
 
 
-def _require_layout(predictor: Any, dtype: type[np.generic], shape: tuple[int, ...], *names: str) -> None:
+def require_layout(predictor: Any, dtype: type[np.generic], shape: tuple[int, ...], *names: str) -> None:
     for name in names:
         array = getattr(predictor, name)
-        _require(array.dtype == dtype and array.shape == shape, f"`{name}` is not {np.dtype(dtype)} of shape {shape}")
+        require(array.dtype == dtype and array.shape == shape, f"`{name}` is not {np.dtype(dtype)} of shape {shape}")

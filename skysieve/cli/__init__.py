@@ -1,5 +1,6 @@
 """The `skysieve` command. Modules here import what they need inside each command, so that `--help` is instant."""
 
+import signal
 from typing import Any
 
 import click
@@ -22,6 +23,7 @@ class _Commands(click.Group):
 @click.version_option(package_name="skysieve")
 def main() -> None:
     """A real-time broker for astronomical transients. New here? Try `skysieve demo`."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are cleared away
 
 
 for _command in (

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from skysieve.cli.display import number, printable
+from skysieve.cli.logs import start_logging
 from skysieve.cli.options import FILE, catalogs_option, config_option, models_option, out_option, store_option
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def run(
     stop = threading.Event()
     for each in (signal.SIGINT, signal.SIGTERM):
         signal.signal(each, lambda *_: stop.set())
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    start_logging(logging.INFO)
 
     from skysieve.broker import service
     from skysieve.broker.settings import Settings
@@ -118,7 +119,7 @@ def listen(
     from skysieve.client.listening import listen as messages
     from skysieve.schemas.messages import to_json
 
-    logging.basicConfig(level=logging.WARNING, format="%(message)s")
+    start_logging(logging.WARNING)
     output = Settings.load(config, {"output.bootstrap": bootstrap}).output
     names = [topic if "." in topic else f"{output.prefix}.{topic}" for topic in topics]
     with suppress(KeyboardInterrupt):

@@ -61,4 +61,4 @@ def _read(record: Any) -> Message:
         return read_message(record.value() or b"")
     except (ValueError, TypeError, EOFError, LookupError):
         where = f"{record.topic()}[{record.partition()}]@{record.offset()}"
-        raise SkysieveError(f"The record at {where} was not written by skysieve.") from None
+        raise SkysieveError(f"The record at {where} is not an alert, a dead letter or a heartbeat.") from None

@@ -86,7 +86,9 @@ def _packets(path: Path) -> Iterator[_Packet]:
                 while member := archive.next():
                     cast(Any, archive).members.clear()  # or they would fill the memory
                     if member.isfile() and _is_alert_file(Path(member.name).name):
-                        yield from _container(cast(IO[bytes], archive.extractfile(member)), f"{path}!{member.name}")
+                        packed = cast(IO[bytes], archive.extractfile(member))
+                        unpacked = gzip.open(packed) if member.name.lower().endswith(".gz") else packed  # noqa: SIM115
+                        yield from _container(cast(IO[bytes], unpacked), f"{path}!{member.name}")
             # A damaged header ends a tar file silently, but only zeros may follow its true end.
             while rest := file.read(2**20):
                 if rest.strip(b"\0"):

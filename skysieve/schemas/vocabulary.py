@@ -40,6 +40,12 @@ class PointKind(Word):
     """A detection known from the history in another alert."""
     ALERT = 3
     """A detection that arrived as an alert of its own."""
+    FOLLOW_UP = 4
+    """A detection that a user supplied."""
+
+    @property
+    def text(self) -> str:
+        return self.name.lower()  # an Avro enum has no hyphens
 
 
 class Match(Word):
@@ -88,6 +94,16 @@ class Route(Word):
     SOLAR_SYSTEM = 4
     EYEBALL = 5
     GARBAGE = 6
+
+
+class TransientClass(Word):
+    SN = 0
+    CV = 1
+    BLAZAR = 2
+    AGN = 3
+    FLARE = 4
+    REST = 5
+    """Any other variable star, a moving object or an artefact."""
 
 
 class Kind(Word):

@@ -7,33 +7,50 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from skysieve.base.arrays import Columns, Floats, concat_rows, offsets_from
-from skysieve.classifiers.predictors import LEAF, LEAST_PROBABILITY, Trees
+from skysieve.classifiers.predictors import LEAF, LEAST_PROBABILITY, ClassTrees, Trees
 
 _TOLERANCE = 1e-5
+_UNSCALED = np.array([1.0, 0.0])
 
 
 def export_trees(estimators: Sequence[Any], platt: Floats, probe: Floats) -> Trees:
     """Return the Platt-scaled mean of fitted binary forests and boosted ensembles, checked on the rows `probe`."""
     trees = [(number, nodes) for number, estimator in enumerate(estimators) for nodes in _trees_of(estimator)]
+    arrays = _arrays(trees, [isinstance(estimator, HistGradientBoostingClassifier) for estimator in estimators])
+    expected = np.clip(mean_probability(estimators, probe), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    _check(Trees(**arrays, platt=_UNSCALED).predict(probe), expected)
+    return Trees(**arrays, platt=np.asarray(platt, np.float64))
+
+
+def export_class_trees(estimator: HistGradientBoostingClassifier, probe: Floats) -> ClassTrees:
+    classes = range(len(estimator.classes_))
+    trees = [(each, nodes) for each in classes for nodes in _trees_of(estimator, each)]
+    exported = ClassTrees(**_arrays(trees, [True for _ in classes]), platt=_UNSCALED)
+    _check(exported.predict(probe), estimator.predict_proba(probe))
+    return exported
+
+
+def _check(exported: Floats, expected: Floats) -> None:
+    if (error := np.abs(exported - expected).max()) > _TOLERANCE:
+        raise RuntimeError(f"The exported trees differ from scikit-learn's by {error:.2g}.")
+
+
+def _arrays(trees: list[tuple[int, Columns]], boosted: list[bool]) -> Columns:
     starts = offsets_from(np.array([len(nodes["value"]) for _, nodes in trees]))
     nodes = concat_rows([nodes for _, nodes in trees])
     leaf, threshold = nodes["leaf"], nodes["threshold"].astype(np.float32)
     # Inputs are float32, so rounding a threshold down leaves every comparison as it was.
     threshold = np.where(threshold > nodes["threshold"], np.nextafter(threshold, np.float32(-np.inf)), threshold)
     children = nodes["children"] + np.repeat(starts[:-1], np.diff(starts))[:, None]
-    arrays = dict(
+    return dict(
         feature=np.where(leaf, LEAF, nodes["feature"]).astype(np.int16),
         value=np.where(leaf, nodes["value"], threshold).astype(np.float32),
         missing_goes_right=~leaf & (nodes["missing_goes_left"] == 0),
         children=np.where(leaf[:, None], 0, children).astype(np.uint32),
         root=starts[:-1].astype(np.uint32),
         ensemble=np.array([number for number, _ in trees], np.uint32),
-        boosted=np.array([isinstance(estimator, HistGradientBoostingClassifier) for estimator in estimators]),
+        boosted=np.array(boosted),
     )
-    expected = np.clip(mean_probability(estimators, probe), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
-    if (error := np.abs(Trees(**arrays, platt=np.array([1.0, 0.0])).predict(probe) - expected).max()) > _TOLERANCE:
-        raise RuntimeError(f"The exported trees differ from scikit-learn's by {error:.2g}.")
-    return Trees(**arrays, platt=np.asarray(platt, np.float64))
 
 
 def mean_probability(estimators: Sequence[Any], matrix: Floats) -> Floats:
@@ -41,17 +58,17 @@ def mean_probability(estimators: Sequence[Any], matrix: Floats) -> Floats:
     return mean
 
 
-def _trees_of(estimator: Any) -> Iterator[Columns]:
+def _trees_of(estimator: Any, output: int = 0) -> Iterator[Columns]:
     if isinstance(estimator, HistGradientBoostingClassifier):
-        for number, (predictor,) in enumerate(estimator._predictors):
-            nodes = predictor.nodes
+        for number, predictors in enumerate(estimator._predictors):
+            nodes = predictors[output].nodes
             yield {
                 "leaf": nodes["is_leaf"] == 1,
                 "feature": nodes["feature_idx"],
                 "threshold": nodes["num_threshold"],
                 "missing_goes_left": nodes["missing_go_to_left"],
                 "children": np.column_stack([nodes["left"], nodes["right"]]).astype(np.int64),
-                "value": nodes["value"] + (0 if number else estimator._baseline_prediction.item()),
+                "value": nodes["value"] + (0 if number else estimator._baseline_prediction[0, output]),
             }
         return
     for tree in (each.tree_ for each in estimator.estimators_):

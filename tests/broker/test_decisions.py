@@ -154,3 +154,11 @@ def test_what_a_person_restores_is_announced_and_never_binned_again():
     restore_objects(bench.store, "ztf", [NAME], Route.EYEBALL, bench.worker.pipeline.limits)
     assert bench.routes(alert(1, 0.01), alert(2, 0.01)) == ["eyeball"] * 3
     assert (bench.topics["garbage"][-1]["kind"], bool(bench.topics["eyeball"][0]["stamp_science"])) == ("restore", True)
+
+
+@pytest.mark.parametrize("alerts", [[alert(0.03, 0.3), alert(0)], [alert(isdiffpos="f")]])
+def test_an_object_with_a_high_rank_is_never_binned_for_silence(alerts):
+    bench = Bench()
+    assert set(bench.routes(*alerts)) == {"watch"}
+    bench.worker.settle_silent("ztf", 61100)
+    assert [message["route"] for message in bench.drain()] == ["eyeball"]

@@ -232,3 +232,27 @@ def test_a_running_broker_settles_the_silent_announces_a_restore_and_admits_no_t
             assert twin.process.wait(TIMEOUT_S) == 1
     assert [message["kind"] for message in broker.read("garbage")] == ["settle", "restore"]
     assert "Another broker is running" in broker.log.read_text()
+
+
+def test_missed_nights_are_read_in_order(kafka, tmp_path):
+    stem, today = f"n{secrets.token_hex(4)}", datetime.now(UTC).date()
+    for night in range(3):
+        kafka.create_topic(name := f"{stem}_{today - timedelta(2 - night):%Y%m%d}", 2)
+        produce(kafka, name, [ztf_packet(f"object{number}", 61000.3 + night) for number in range(300)])
+    with Broker(kafka, tmp_path, "--topic", stem + "_{date}", "--since", str(today - timedelta(2))) as broker:
+        broker.wait_for(900)
+    assert [message["late"] for message in broker.read("scored")] == [False] * 900
+
+
+def test_a_topic_made_anew_is_read_from_its_start(kafka, tmp_path):
+    kafka.create_topic(topic := f"in{secrets.token_hex(4)}")
+    produce(kafka, topic, [ztf_packet("old")])
+    with Broker(kafka, tmp_path, "--topic", topic) as broker:
+        broker.wait_for(1)
+        broker.terminate()
+        admin = AdminClient({"bootstrap.servers": kafka.bootstrap})
+        admin.delete_topics([topic])[topic].result()
+        kafka.create_topic(topic)
+        produce(kafka, topic, [ztf_packet("first"), ztf_packet("second")])
+        broker.start()
+        assert broker.wait_for(3)["skysieve_records_total/scored/ztf"] == 3

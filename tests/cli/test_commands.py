@@ -77,8 +77,10 @@ def test_explain_and_garbage_work_on_a_store_that_score_filled(tmp_path):
         tmp_path / "night.tar.gz",
         [ztf_packet("[b]ad", drb=0.01), ztf_packet("good", drb=0.02), ztf_packet("good", 61002.3)],
     )
-    score(tmp_path, night, *store)
-    assert "0 scored, 3 duplicates" in score(tmp_path, night, *store)[0]
+    first, (printed, again) = score(tmp_path, night, *store)[1], score(tmp_path, night, night, *store)
+    assert "0 scored, 6 duplicates" in printed
+    pd.testing.assert_frame_equal(again, first)
+    assert "also an input or the store" in score(tmp_path, night, "--store", tmp_path / "out.parquet", fails=True)[0]
     explained = skysieve("explain", "good", *store)
     assert explained.startswith("good is extragalactic")
     assert all(

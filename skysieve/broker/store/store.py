@@ -41,6 +41,8 @@ class Progress(NamedTuple):
 
     next_offset: int
     newest_mjd: float
+    topic_id: str = ""
+    """Kafka's own, which changes if the topic is made anew."""
 
 
 class Store:
@@ -145,9 +147,12 @@ class Store:
 
     # Decisions
 
-    def seen_alerts(self, survey: str, alert_id: Ints) -> Ints:
-        query = f"SELECT alert_id FROM decisions WHERE survey = ? AND alert_id IS NOT NULL AND alert_id IN {_LISTED}"
-        return _integers(self._database.rows(query, survey, json.dumps(alert_id.tolist())))
+    def seen_alerts(self, survey: str, alert_id: Ints) -> dict[int, int]:
+        """Return the id of the decision on each of these that has one."""
+        query = (
+            f"SELECT alert_id, id FROM decisions WHERE survey = ? AND alert_id IS NOT NULL AND alert_id IN {_LISTED}"
+        )
+        return dict(self._database.rows(query, survey, json.dumps(alert_id.tolist())))
 
     def new_decision_ids(self, count: int) -> Ints:
         return np.arange(count) + int(self._database.rows("SELECT coalesce(max(id), 0) + 1 FROM decisions")[0][0])
@@ -218,13 +223,14 @@ class Store:
         self._database.run_each(statement, ((survey, *letter) for letter in letters))
 
     def progress(self, survey: str) -> dict[tuple[str, int], Progress]:
-        query = "SELECT topic, partition, next_offset, newest_mjd FROM offsets WHERE survey = ?"
+        query = "SELECT topic, partition, next_offset, newest_mjd, topic_id FROM offsets WHERE survey = ?"
         return {(topic, partition): Progress(*rest) for topic, partition, *rest in self._database.rows(query, survey)}
 
     def save_progress(self, survey: str, progress: Mapping[tuple[str, int], Progress]) -> None:
         self._database.run_each(
-            """INSERT INTO offsets VALUES (?, ?, ?, ?, ?) ON CONFLICT (survey, topic, partition) DO UPDATE
-            SET next_offset = excluded.next_offset, newest_mjd = max(offsets.newest_mjd, excluded.newest_mjd)""",
+            """INSERT INTO offsets VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (survey, topic, partition) DO UPDATE
+            SET next_offset = excluded.next_offset, topic_id = excluded.topic_id,
+                newest_mjd = max(offsets.newest_mjd, excluded.newest_mjd)""",
             ((survey, *partition, *each) for partition, each in progress.items()),
         )
 

@@ -59,6 +59,7 @@ CREATE TABLE offsets (
     partition INTEGER NOT NULL,
     next_offset INTEGER NOT NULL,
     newest_mjd REAL NOT NULL,
+    topic_id TEXT NOT NULL,
     PRIMARY KEY (survey, topic, partition)
 );
 

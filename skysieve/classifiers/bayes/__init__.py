@@ -1,0 +1,1 @@
+"""The Bayesian network of Mahabal et al. (2011)."""

@@ -1,0 +1,110 @@
+"""Reads light curves from a user's table: a row for each measurement or limit."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from skysieve.base.arrays import Bools, Floats, Ints, Texts, offsets_from
+from skysieve.base.errors import SkysieveError
+from skysieve.base.tables import find_column, numbers, times_mjd
+from skysieve.base.units import MAG_PER_E_FOLD, SECONDS_PER_DAY, flux_njy_from_mag
+from skysieve.schemas.curves import LightCurves
+from skysieve.schemas.vocabulary import Band, PointKind
+
+ID_NAMES = ("id", "object_id", "name", "oid")
+POSSIBLE_MAG = (-2.0, 40.0)
+_BANDS = {band.text: band.value for band in Band} | {"1": Band.G.value, "2": Band.R.value, "3": Band.I.value}
+_UNFILTERED = Band.R.value
+_YES, _NO = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0", "")
+
+
+class Photometry(NamedTuple):
+    curves: LightCurves
+    has_bands: bool
+
+
+def ids_of(table: pd.DataFrame, path: Path) -> pd.Series:
+    column = _needed(table, ID_NAMES, path)
+    ids = table[column].astype("str").str.strip()
+    _refuse(ids.isna().to_numpy(), table, column, path, "is missing")
+    return ids
+
+
+def read_photometry(table: pd.DataFrame, path: Path, curve: Ints, count: int) -> Photometry:
+    """Give each row to its `curve`, or leave it out if that is negative or it has no magnitude."""
+    time, magnitude = (
+        _needed(table, ("mjd", "jd", "time", "date"), path),
+        _needed(table, ("mag", "magpsf", "magnitude"), path),
+    )
+    mjd, mag = times_mjd(table, time, path), numbers(table, magnitude, path)
+    error = find_column(table, ("mag_err", "sigmapsf", "e_mag", "dmag", "mag_error", "error", "err"))
+    error_mag = numbers(table, error, path) if error else np.full(len(table), np.nan)
+    is_limit = _flags(table, find_column(table, ("is_limit", "upper_limit")), path)
+    if depth := find_column(table, ("limit_mag", "diffmaglim", "limiting_mag")):
+        is_limit, mag = is_limit | np.isnan(mag), np.where(np.isnan(mag), numbers(table, depth, path), mag)
+    _refuse(np.isnan(mjd) & ~np.isnan(mag), table, time, path, "is missing")
+    _refuse(
+        (mag < POSSIBLE_MAG[0]) | (mag > POSSIBLE_MAG[1]), table, magnitude, path, "is not a magnitude. Leave it blank"
+    )
+    filters = find_column(table, ("band", "filter", "passband", "fid"))
+    band = _bands(table, filters, path) if filters else np.full(len(table), _UNFILTERED)
+    rows = np.flatnonzero((curve >= 0) & ~np.isnan(mag))
+    if not ((np.diff(curve[rows]) > 0) | ((np.diff(curve[rows]) == 0) & (np.diff(mjd[rows]) >= 0))).all():
+        rows = rows[np.lexsort((mjd[rows], curve[rows]))]
+    offsets = offsets_from(np.bincount(curve[rows], minlength=count))
+    return Photometry(
+        curves_from(offsets, mjd[rows], band[rows], mag[rows], error_mag[rows], is_limit[rows]), bool(filters)
+    )
+
+
+def curves_from(offsets: Ints, mjd: Floats, band: Ints, mag: Floats, error_mag: Floats, is_limit: Bools) -> LightCurves:
+    flux_njy = np.where(is_limit, np.nan, flux_njy_from_mag(mag))
+    points = {
+        "exposure_id": np.rint(mjd * SECONDS_PER_DAY),
+        "mjd": mjd,
+        "band": band,
+        "kind": np.where(is_limit, PointKind.LIMIT.value, PointKind.FOLLOW_UP.value),
+        "flux_njy": flux_njy,
+        "flux_err_njy": flux_njy * np.where(error_mag > 0, error_mag, np.nan) / MAG_PER_E_FOLD,
+        "limit_mag": np.where(is_limit, mag, np.nan),
+    }
+    return LightCurves.from_points(offsets, points | dict.fromkeys(["ra_deg", "dec_deg"], np.full(len(mjd), np.nan)))
+
+
+def _needed(table: pd.DataFrame, names: Sequence[str], path: Path) -> str:
+    if (column := find_column(table, names)) is None:
+        raise SkysieveError(
+            f"{path} needs a column named {' or '.join(names)}. It has {', '.join(table.columns[:40])}."
+        )
+    return column
+
+
+def _refuse(bad: Bools, table: pd.DataFrame, column: str, path: Path, cause: str) -> None:
+    if bad.any():
+        raise SkysieveError(
+            f"{path}, row {bad.argmax() + 1}, column {column!r}: {table[column].iloc[bad.argmax()]} {cause}."
+        )
+
+
+def _words(table: pd.DataFrame, column: str) -> tuple[Ints, Texts]:
+    codes, words = pd.factorize(table[column])
+    return codes, np.array([*(str(word).strip().lower() for word in words), ""], object)
+
+
+def _flags(table: pd.DataFrame, column: str | None, path: Path) -> Bools:
+    if column is None:
+        return np.zeros(len(table), bool)
+    codes, words = _words(table, column)
+    _refuse(~np.isin(words, _YES + _NO)[codes], table, column, path, "is not true or false")
+    return np.isin(words, _YES)[codes]
+
+
+def _bands(table: pd.DataFrame, column: str, path: Path) -> Ints:
+    codes, words = _words(table, column)
+    plain = (word.removeprefix("ztf").removeprefix("sdss").removeprefix("lsst").strip("_-'") for word in words)
+    band: Ints = np.array([_BANDS.get(word, -1) for word in plain])[codes]
+    _refuse(band < 0, table, column, path, f"is not one of the filters {', '.join(each.text for each in Band)}")
+    return band
