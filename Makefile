@@ -28,3 +28,4 @@ bench: setup
 models: setup
 	$(BIN)/skysieve train ztf --out skysieve/classifiers/models
 	$(BIN)/skysieve train vra --out skysieve/classifiers/models
+	$(BIN)/skysieve train fusion --out skysieve/classifiers/models

@@ -9,8 +9,9 @@ from tempfile import TemporaryDirectory
 
 import click
 import numpy as np
+import pyarrow.parquet as pq
 
-from benchmarks import pipeline, stream
+from benchmarks import classes, pipeline, stream
 from benchmarks.baselines import Fastavro, seconds_each
 from benchmarks.load import Load
 from skysieve.broker.pipeline import Pipeline
@@ -20,7 +21,7 @@ from tests.kafka_server import KafkaServer
 from tests.parts import DATA
 
 SKYSIEVE = Path(sys.executable).with_name("skysieve")
-PARTS = ("pipeline", "light", "kafka", "start")
+PARTS = ("pipeline", "light", "kafka", "classes", "start")
 
 
 @click.command()
@@ -59,6 +60,16 @@ def main(parts, objects, batches):
             print(f"Kafka to Kafka: {rate:,.0f} alerts/s, {rate * fastavro_s:.1f}x fastavro; {peak_mb:,.0f} MB at most")
             print(
                 f"  At {stream.PACED_PER_S} alerts/s: median latency {median_ms:.0f} ms, 99% within {worst_ms:.0f} ms"
+            )
+        if "classes" in parts:
+            ours, theirs = classes.network_against_pgmpy()
+            print(f"The network: {ours:,.0f} rows/s, {ours / theirs:,.0f}x pgmpy's {theirs:,.0f}/s")
+            points, listed = (DATA / "crts" / f"{name}.parquet" for name in ("photometry", "objects"))
+            with pipeline.one_core():
+                arguments = "classify", points, "--objects", listed, "--out", folder / "classes.parquet", *catalogs
+                whole_s = np.median([_seconds(*arguments) for _ in range(3)])
+            print(
+                f"classify on one core, start-up included: {pq.read_metadata(listed).num_rows / whole_s:,.0f} curves/s"
             )
         if "start" in parts:
             packet = min((DATA / "ztf" / "avro" / "fp-hists").iterdir())

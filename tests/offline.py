@@ -29,10 +29,10 @@ def decode(packets):
 class Bench:
     """A worker on a store. `topics` holds all that it would have published, as fastavro reads it."""
 
-    def __init__(self, catalogs=None, path=None, stamp_budget_mb=100, **thresholds):
+    def __init__(self, catalogs=None, path=None, stamp_budget_mb=100, classes=None, **thresholds):
         self.store = Store(path)
         self.store.meta(FIRST_RUN, "2026-01-01")
-        settings = Settings(catalogs=catalogs, ztf={"decisions": thresholds})
+        settings = Settings(catalogs=catalogs, classes=classes or {}, ztf={"decisions": thresholds})
         self.worker = Worker(self.store, Pipeline.from_settings(settings), stamp_budget_mb)
         self.topics = defaultdict(list)
 

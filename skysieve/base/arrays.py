@@ -24,7 +24,7 @@ def concat_rows(tables: Sequence[Mapping[str, Array]]) -> Columns:
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
 
-def offsets_from(counts: Ints) -> Ints:
+def offsets_from(counts: Ints | Bools) -> Ints:
     """Return where each of consecutive groups starts, and where the last one ends."""
     offsets = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=offsets[1:])

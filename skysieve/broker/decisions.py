@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skysieve.base.arrays import Array, Bools, Columns, Floats, Ints
-from skysieve.base.jit import inlined, kernel
-from skysieve.broker.rules import ROUTE_OF, Rule
+from skysieve.base.jit import inlined, kernel, lean_kernel
+from skysieve.broker.rules import ROUTE_OF, ROUTE_OF_CLASS, Rule
 from skysieve.broker.settings import Thresholds
 from skysieve.classifiers.summary import EPISODE_GAP_DAYS
 from skysieve.schemas.vocabulary import MISSING, Route
@@ -17,6 +17,9 @@ _REMEMBERED = {
     "decision_id": (np.int64, MISSING),  # the one that stands, which a late alert's is not
     "latest_id": (np.int64, MISSING),
     "stamps_id": (np.int64, MISSING),
+    "class_topic": (np.int8, MISSING),
+    "spectral_class": (np.int8, MISSING),
+    "spectral_mjd": (np.float64, 0.0),
     "protected": (np.bool_, False),  # once taken for real, it is never binned by the machine
     "repeated": (np.bool_, False),
     "newest_mjd": (np.float64, 0.0),
@@ -30,6 +33,7 @@ _REMEMBERED = {
 }
 MEMORY = np.dtype([(name, dtype) for name, (dtype, _) in _REMEMBERED.items()], align=True)
 """What is remembered of an object besides its light curve."""
+_HAS_CLASS_TOPIC = np.isin(list(Route), [Route.EXTRAGALACTIC, Route.GALACTIC, Route.VARIABLE, Route.EYEBALL])
 
 
 class Outcome(NamedTuple):
@@ -42,6 +46,9 @@ class Outcome(NamedTuple):
     previous_id: Ints
     late: Bools
     shadow_garbage: Bools
+    class_topic: Ints
+    """The class whose topic the object is on, if any."""
+    previous_class_topic: Ints
 
 
 class _Limits(NamedTuple):
@@ -74,36 +81,66 @@ def decide(
     plain = _Limits(shadow=shadow, noon_utc_days=noon_utc_days, **numbers)
     real, rank = (alerts[name].astype(np.float64) for name in ("real", "rank"))
     _decide(memory, object_row, alerts["mjd"], real, rank, alerts["n_nights"], proposed, ids, ROUTE_OF, plain, outcome)
+    _place_on_class_topics(memory, object_row, alerts["top_class"], _HAS_CLASS_TOPIC, outcome)
     return outcome
 
 
-def settle(memory: Array, ids: Ints, limits: Thresholds) -> Outcome:
+def settle(memory: Array, ids: Ints, top_class: Ints, limits: Thresholds) -> Outcome:
     """Decide on objects that stayed silent past their `due_mjd`, and update `memory`."""
     rule = np.where(memory["repeated"] | memory["protected"], Rule.SILENT_REPEATED.value, Rule.SILENT_ONCE.value)
     shadow = (rule == Rule.SILENT_ONCE.value) & (limits.garbage == "shadow")
-    return _impose(memory, ids, rule, np.where(shadow, Route.WATCH.value, ROUTE_OF[rule]), shadow)
+    return _impose(memory, ids, top_class, rule, np.where(shadow, Route.WATCH.value, ROUTE_OF[rule]), shadow)
 
 
-def restore(memory: Array, ids: Ints, route: Route) -> Outcome:
+def restore(memory: Array, ids: Ints, top_class: Ints, route: Route) -> Outcome:
     """Take objects out of garbage for good, and update `memory`."""
     memory["protected"] = True
     count = len(memory)
-    return _impose(memory, ids, np.full(count, Rule.RESTORED.value), np.full(count, route.value), np.zeros(count, bool))
+    return _impose(
+        memory, ids, top_class, np.full(count, Rule.RESTORED.value), np.full(count, route.value), np.zeros(count, bool)
+    )
 
 
-def _impose(memory: Array, ids: Ints, rule: Ints, route: Ints, shadow: Bools) -> Outcome:
+def follow_up(memory: Array, ids: Ints, top_class: Ints, spectrum: Bools, detected: Bools) -> Outcome:
+    """Decide on objects that have a new `spectrum`, or new photometry, and update `memory`."""
+    real, before, due_mjd = spectrum | detected, memory["route"].copy(), memory["due_mjd"].copy()
+    by_class = np.where(spectrum, ROUTE_OF_CLASS[memory["spectral_class"]], MISSING)
+    lifted = real & (before == Route.GARBAGE.value)
+    rule = np.select(
+        [by_class != MISSING, lifted], [Rule.SPECTRUM.value, Rule.SEEN_AGAIN.value], Rule.FOLLOWED_UP.value
+    )
+    route = np.select([by_class != MISSING, lifted], [by_class, Route.EYEBALL.value], before)
+    outcome = _impose(memory, ids, top_class, rule, route, np.zeros(len(memory), bool))
+    memory["protected"] |= real
+    memory["due_mjd"] = np.where(route == Route.WATCH.value, due_mjd, np.nan)
+    return outcome
+
+
+def _impose(memory: Array, ids: Ints, top_class: Ints, rule: Ints, route: Ints, shadow: Bools) -> Outcome:
     before = memory.copy()
     memory["revision"] += 1
     memory["route"], memory["due_mjd"], memory["decision_id"], memory["latest_id"] = route, np.nan, ids, ids
     late = np.zeros(len(memory), bool)
-    return Outcome(rule, route, before["route"], before["revision"] + 1, before["latest_id"], late, shadow)
+    memory["class_topic"] = np.where(_HAS_CLASS_TOPIC[route], top_class, MISSING)
+    topics = memory["class_topic"].copy(), before["class_topic"]
+    return Outcome(rule, route, before["route"], before["revision"] + 1, before["latest_id"], late, shadow, *topics)
 
 
 def _blank_outcome(count: int) -> Outcome:
     rule, revision, previous_id = np.zeros((3, count), np.int64)
-    route, previous_route = np.zeros((2, count), np.int8)
+    route, previous_route, topic, previous_topic = np.zeros((4, count), np.int8)
     late, shadow = np.zeros((2, count), bool)
-    return Outcome(rule, route, previous_route, revision, previous_id, late, shadow)
+    return Outcome(rule, route, previous_route, revision, previous_id, late, shadow, topic, previous_topic)
+
+
+@kernel
+def _place_on_class_topics(memory: Array, object_row: Ints, top_class: Ints, has_topic: Bools, out: Outcome) -> None:
+    for alert in range(len(object_row)):
+        state = memory[object_row[alert]]
+        out.previous_class_topic[alert] = state["class_topic"]
+        if out.rule[alert] != Rule.LATE.value:
+            state["class_topic"] = top_class[alert] if has_topic[out.route[alert]] else MISSING
+        out.class_topic[alert] = state["class_topic"]
 
 
 @inlined
@@ -151,7 +188,7 @@ def _rule_for_undecided(state: Any, proposed: int, rank: float, limits: _Limits)
     return Rule.STANDS.value if state["route"] == Route.EYEBALL.value else proposed
 
 
-@kernel
+@lean_kernel
 def _decide(
     memory: Array,
     object_row: Ints,

@@ -28,6 +28,10 @@ def evidence_of(alerts: Alerts, curves: LightCurves, context: Columns) -> Column
         "flux_err_njy": alerts.flux_err_njy,
         "mag": mag_from_flux_njy(alerts.flux_njy),
         "mag_err": MAG_PER_E_FOLD * alerts.flux_err_njy / np.abs(alerts.flux_njy),
+        "quiescent_mag": np.where(on_source, alerts.facts["reference_mag"], np.nan),
+        "source_star_score": np.where(
+            alerts.facts["ps1_sep_arcsec"] > ON_SOURCE_ARCSEC, -1, alerts.facts["ps1_star_score"]
+        ),
         "survey_real_bogus": alerts.facts["real_bogus"],
         "outburst_mag": 2.5 * np.log10(np.where(on_source & (total_over_reference > 0), total_over_reference, np.nan)),
         **summarise(curves, **own, noon_utc_days=alerts.survey.noon_utc_days),

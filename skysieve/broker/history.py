@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skysieve.base.arrays import Ints, group_members, offsets_from
-from skysieve.base.jit import inlined, kernel
+from skysieve.base.jit import inlined, kernel, lean_kernel
 from skysieve.schemas.curves import LightCurves
 from skysieve.schemas.vocabulary import PointKind
 
@@ -86,7 +86,7 @@ def _precedes(pool: _Pool, one: int, other: int) -> bool:
     return pool.slot[one] < pool.slot[other]  # type: ignore[no-any-return]
 
 
-@kernel
+@lean_kernel
 def _merge_run(pool: _Pool, curve: Ints, count: int, start: int, stop: int, merged: Ints) -> int:
     """Merge the sorted points `start:stop` with the first `count` of `curve`, and return how many that makes."""
     old = size = 0

@@ -2,22 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
-from skysieve.base.arrays import Array, Bools, Floats, Ints, Texts
+from skysieve.base.arrays import Array, Bools, Columns, Floats, Ints, Texts
 from skysieve.broker.decisions import Outcome
-from skysieve.broker.history import unchanged
+from skysieve.broker.history import Merged, unchanged
 from skysieve.broker.outbox import MAX_PAYLOAD_BYTES, is_follow_up, pack_dead_letters, pack_scored
 from skysieve.broker.pipeline import DECISION, FEATURES, Judged, announce
 from skysieve.broker.settings import Thresholds
 from skysieve.broker.stopwatch import Stopwatch
-from skysieve.broker.store import Store
+from skysieve.broker.store import Objects, Store
 from skysieve.schemas.alerts import Alerts, DeadLetter
 from skysieve.schemas.codec.spans import NULL_SIZE, Spans
 from skysieve.schemas.encoding import HEAD, IMAGES, write_curves
 from skysieve.schemas.vocabulary import MISSING, Kind, Route
 
+Change: TypeAlias = Callable[[Array, Ints, Ints], Outcome]
+"""Takes the objects' memory, which it updates, the new decisions' ids, and the top classes."""
 FIRST_RUN = "first_run"
 """Names the date on which `run` first used a store. Until then nobody listens, and nothing is queued."""
 
@@ -53,19 +56,19 @@ class Ledger:
         if letters and self.publishing:
             self.store.enqueue(pack_dead_letters(survey, letters))
 
-    def revise(self, survey: str, object_id: Texts, kind: Kind, change: Callable[[Array, Ints], Outcome]) -> Outcome:
-        """Give stored objects a new decision with no new alert. `change` takes their memory and the decisions' ids."""
+    def revise(self, survey: str, object_id: Texts, kind: Kind, change: Change) -> None:
+        """Give stored objects a new decision with no new alert or data."""
         objects = self.store.load_objects(survey, object_id)
         standing = self.store.decisions(objects.memory["decision_id"], DECISION)
-        ids, stamps_id = self.store.new_decision_ids(len(object_id)), objects.memory["stamps_id"]
-        outcome = change(objects.memory, ids)
-        columns = announce(standing, outcome, kind, self.limits)
-        judged = Judged(ids, columns, outcome, unchanged(objects.curves), objects)
-        shown = stamps_id[is_follow_up(outcome.route)]
+        self.record_revision(objects, standing, unchanged(objects.curves), kind, change)
+
+    def record_revision(self, objects: Objects, scored: Columns, curves: Merged, kind: Kind, change: Change) -> None:
+        ids, stamps_id = self.store.new_decision_ids(len(objects.memory)), objects.memory["stamps_id"]
+        outcome = change(objects.memory, ids, scored["top_class"])
+        judged = Judged(ids, announce(scored, outcome, kind, self.limits), outcome, curves, objects)
         images = self.store.stamps(np.where(is_follow_up(outcome.route), stamps_id, MISSING))
-        self.store.keep_stamps(shown)
+        self.store.keep_stamps(stamps_id[is_follow_up(outcome.route)])
         self._record(judged, None, images, np.full(len(ids), np.nan))
-        return outcome
 
     def _record(self, judged: Judged, alert_id: Ints | None, images: Spans, arrived_unix_s: Floats) -> None:
         outcome, objects = judged.outcome, judged.objects
@@ -75,9 +78,7 @@ class Ledger:
         parcel = None
         if self.publishing:
             parts = heads, sent_curves, images
-            parcel = pack_scored(
-                judged.columns["object_id"], outcome.route, outcome.previous_route, parts, arrived_unix_s
-            )
+            parcel = pack_scored(judged.columns["object_id"], outcome, parts, arrived_unix_s)
         self.watch.lap("encode")
         self.store.add_decisions(objects.survey, judged.ids, outcome.previous_id, alert_id, DECISION.schema, records)
         self.store.save_objects(objects, stored_curves)

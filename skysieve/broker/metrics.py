@@ -45,6 +45,7 @@ class Readings(Collector):
         for name, stored, label, values, meaning in (
             ("records_received", "received", None, [None], "Records taken in"),
             ("records", "outcome", "outcome", ["scored", "duplicate", "dead_letter"], "What became of those records"),
+            ("follow_up_reports", "reports", "outcome", ["applied", "dead_letter"], "Reports from the follow-up topic"),
             ("records_expired", "expired", None, [None], "Records that expired upstream before they were read"),
             ("decisions", "routed", "route", [route.text for route in Route], "Decisions, by route"),
             ("points_dropped", "dropped_points", "cause", ["future", "unusable"], "Points of history left out"),

@@ -10,14 +10,16 @@ import fastavro
 import numpy as np
 
 from skysieve.base.arrays import Array, Bools, Floats, Ints, Texts
+from skysieve.broker.decisions import Outcome
 from skysieve.schemas.alerts import DeadLetter
 from skysieve.schemas.codec.spans import Spans
 from skysieve.schemas.encoding import NO_IMAGES, Codec, arrays_of, record_schema
 from skysieve.schemas.messages import DEAD_LETTER, SCORED, Message, Schema, compact
-from skysieve.schemas.vocabulary import Route
+from skysieve.schemas.vocabulary import Route, TransientClass
 
 SCORED_TOPIC, DEAD_LETTER_TOPIC, HEARTBEAT_TOPIC = "scored", "dead-letter", "heartbeat"
 ROUTE_TOPICS = {route: route.text for route in Route if route is not Route.WATCH}
+CLASS_TOPICS = {each: f"class.{each.text}" for each in TransientClass}
 FOLLOW_UP_ROUTES = (Route.EXTRAGALACTIC, Route.GALACTIC, Route.EYEBALL)
 MAX_PAYLOAD_BYTES = 600_000
 """Of a dead letter, or of a message's stamps together. Even in base 64 this fits Kafka's usual limit of 1 MB."""
@@ -54,16 +56,18 @@ def is_follow_up(route: Ints) -> Bools:
 
 
 def pack_scored(
-    object_id: Texts, route: Ints, previous_route: Ints, parts: tuple[Spans, Spans, Spans], arrived_unix_s: Floats
+    object_id: Texts, outcome: Outcome, parts: tuple[Spans, Spans, Spans], arrived_unix_s: Floats
 ) -> Parcel:
-    """An object that leaves a route gets a last message on that route's topic, so that its readers learn of it."""
-    deliveries = {SCORED_TOPIC: (False, list(range(len(route))))} | {
-        topic: (
-            each in FOLLOW_UP_ROUTES,
-            np.flatnonzero((route == each.value) | (previous_route == each.value)).tolist(),
-        )
-        for each, topic in ROUTE_TOPICS.items()
-    }
+    """An object that leaves a topic gets a last message there, so that its readers learn of it."""
+
+    def rows(now: Ints, before: Ints, code: int) -> list[int]:
+        return list(np.flatnonzero((now == code) | (before == code)).tolist())
+
+    deliveries = {SCORED_TOPIC: (False, list(range(len(object_id))))}
+    for route, topic in ROUTE_TOPICS.items():
+        deliveries[topic] = route in FOLLOW_UP_ROUTES, rows(outcome.route, outcome.previous_route, route.value)
+    for each, topic in CLASS_TOPICS.items():
+        deliveries[topic] = True, rows(outcome.class_topic, outcome.previous_class_topic, each.value)
     return _pack(_SCORED, deliveries, Spans.of_texts(object_id), parts, arrived_unix_s)
 
 

@@ -10,7 +10,7 @@ from skysieve.base.arrays import Array, Ints, Texts
 from skysieve.broker.settings import Thresholds
 from skysieve.classifiers.vra.rank import galactic_flag
 from skysieve.context.verdict import ON_SOURCE_ARCSEC
-from skysieve.schemas.vocabulary import MISSING, ContextClass, Match, Route
+from skysieve.schemas.vocabulary import MISSING, ContextClass, Match, Route, TransientClass
 
 LIKELY = 0.5
 STATIONARY_NIGHTS = 3
@@ -45,6 +45,9 @@ class Rule(IntEnum):
     SILENT_ONCE = auto()
     SILENT_REPEATED = auto()
     RESTORED = auto()
+    SPECTRUM = auto()
+    FOLLOWED_UP = auto()
+    SEEN_AGAIN = auto()
     LATE = auto()
     PASSING_ASTEROID = auto()
     STANDS = auto()
@@ -76,11 +79,23 @@ _RULES: dict[Rule, tuple[Route | None, str]] = {
     Rule.SILENT_ONCE: (Route.GARBAGE, "seen on one night, undecided, and never seen again"),
     Rule.SILENT_REPEATED: (Route.EYEBALL, "undecided, not safe to bin, and silent for {undecided_days:g} days"),
     Rule.RESTORED: (Route.EYEBALL, "restored from garbage by a person"),
+    Rule.SPECTRUM: (None, "a spectrum has given its class"),
+    Rule.FOLLOWED_UP: (None, "follow-up data has been added, and the earlier decision stands"),
+    Rule.SEEN_AGAIN: (Route.EYEBALL, "it was taken for bogus, but follow-up data shows something there"),
     Rule.LATE: (None, "this alert came late, so the newer decision stands"),
     Rule.PASSING_ASTEROID: (None, "a known asteroid is passing over it, so the earlier decision stands"),
     Rule.STANDS: (None, "this alert is unclear, so the earlier decision stands"),
 }
 ROUTE_OF = np.array([MISSING if route is None else route for route, _ in map(_RULES.__getitem__, Rule)], np.int8)
+
+ROUTE_OF_CLASS = np.array(
+    [Route.EXTRAGALACTIC, Route.GALACTIC, Route.VARIABLE, Route.VARIABLE, Route.GALACTIC, MISSING]
+)
+_AS_IF_MATCHED = {
+    "cv": [TransientClass.CV, TransientClass.FLARE],
+    "agn": [TransientClass.BLAZAR, TransientClass.AGN],
+}
+"""A spectrum counts as a catalogue would."""
 
 _SURROUNDINGS = {
     ContextClass.ORPHAN: "with no known host",
@@ -113,6 +128,9 @@ def propose(alerts: Mapping[str, Array], limits: Thresholds) -> Ints:
         name: alerts[f"{name}_status"] == Match.MATCHED.value
         for name in ("asteroid", "variable", "cv", "agn", "transient")
     }
+    for name, kinds in _AS_IF_MATCHED.items():
+        for kind in kinds:
+            matched[name] |= alerts["spectral_class"] == kind.value
     real, brighter, outburst_mag = alerts["real"], alerts["flux_njy"] > 0, alerts["outburst_mag"]
     on_source = alerts["reference_sep_arcsec"] <= ON_SOURCE_ARCSEC
     flagged = galactic_flag(real, alerts["galactic"])
@@ -138,6 +156,7 @@ def propose(alerts: Mapping[str, Array], limits: Thresholds) -> Ints:
 
     rules = [
         (Rule.ASTEROID, matched["asteroid"] & (alerts["n_nights"] < STATIONARY_NIGHTS)),
+        (Rule.REPORTED, alerts["spectral_class"] == TransientClass.SN.value),
         (Rule.OUTBURST, (matched["cv"] & outburst) | (matched["variable"] & ~matched["agn"] & unusual)),
         (Rule.AGN_FLARE, matched["agn"] & unusual),
         (Rule.CATALOGUED, matched["cv"] | matched["variable"] | matched["agn"]),

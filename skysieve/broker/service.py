@@ -15,12 +15,14 @@ from prometheus_client import start_http_server
 
 from skysieve.base.errors import SkysieveError
 from skysieve.base.units import mjd_from_unix_s
+from skysieve.broker.follow_up import apply_records
 from skysieve.broker.ledger import FIRST_RUN
 from skysieve.broker.metrics import Readings
 from skysieve.broker.pipeline import BROKER_VERSION, Pipeline
 from skysieve.broker.publisher import Publisher
 from skysieve.broker.settings import Metrics, Settings
 from skysieve.broker.store import Progress, Store
+from skysieve.broker.topics import FOLLOW_UP_TOPIC
 from skysieve.broker.worker import SETTLED_PER_BATCH, Worker
 from skysieve.consumers.adapter import Decoder
 from skysieve.consumers.kafka import Bookmark, KafkaSource, Packets, Partition
@@ -34,6 +36,7 @@ SETTLE_AT_LEAST_EVERY_S = 60.0
 CLOCK_MARGIN_DAYS = 1.0
 LAST_PUBLISH_S = 8.0
 _READINGS_EVERY_S = 0.25
+_REPORTS_PER_BATCH = 50
 
 
 def run(settings: Settings, stop: threading.Event) -> None:
@@ -64,12 +67,17 @@ class Service:
 
     def run(self, stop: threading.Event) -> None:
         stream, output = self._settings.ztf, self._settings.output
-        bookmarks = {
-            partition: Bookmark(each.next_offset, each.topic_id)
-            for partition, each in self._store.progress(self._survey).items()
-        }
         source = KafkaSource(
-            stream.properties(), stream.topics, self._first_run, stream.since, bookmarks, stream.refresh_s
+            stream.properties(),
+            stream.topics,
+            self._first_run,
+            stream.since,
+            self._bookmarks(self._survey),
+            stream.refresh_s,
+        )
+        inbox = [f"{output.prefix}.{FOLLOW_UP_TOPIC}"]
+        reports = KafkaSource(
+            output.properties(), inbox, self._first_run, None, self._bookmarks(FOLLOW_UP_TOPIC), stream.refresh_s
         )
         publisher = Publisher(self._store, self._store_id, output, self._heartbeat, self.readings.observe_latencies)
         logger.info(
@@ -79,6 +87,7 @@ class Service:
         )
         with ExitStack() as stack:
             stack.enter_context(closing(source))
+            stack.enter_context(closing(reports))
             publisher.start()
             stack.callback(publisher.finish, LAST_PUBLISH_S)
             while not stop.is_set():
@@ -87,11 +96,28 @@ class Service:
                 if self._step(source):
                     publisher.wake()
                 if time.monotonic() - self._read_s > _READINGS_EVERY_S:
+                    self._take_follow_up(reports)
                     self._take_readings(source, publisher)
                     if self.readings.lag < self._settings.batch_size:
                         self._store.checkpoint()
         waiting = self._store.counters().get("backlog", 0)
         logger.info("Stopped%s", f", with {waiting:,} messages kept for the next run" if waiting else "")
+
+    def _bookmarks(self, stream: str) -> dict[Partition, Bookmark]:
+        return {
+            partition: Bookmark(each.next_offset, each.topic_id)
+            for partition, each in self._store.progress(stream).items()
+        }
+
+    def _take_follow_up(self, reports: KafkaSource) -> None:
+        if not (packets := reports.poll(_REPORTS_PER_BATCH, wait_s=0)).bookmarks:
+            return
+        progress = {each: Progress(offset, 0.0, topic_id) for each, (offset, topic_id) in packets.bookmarks.items()}
+        with self._store.transaction():
+            apply_records(
+                self._store, self._worker.pipeline, packets.values, packets.dead_letter, mjd_from_unix_s(time.time())
+            )
+            self._store.save_progress(FOLLOW_UP_TOPIC, progress)
 
     def _step(self, source: KafkaSource) -> bool:
         """Take one batch, or settle some silent objects, and return whether there is anything to publish."""

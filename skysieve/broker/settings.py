@@ -7,7 +7,16 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, SecretStr, StringConstraints, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    SecretStr,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+)
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -86,6 +95,18 @@ class Output(Cluster, frozen=True):
     max_backlog: int = Field(default=200_000, ge=1)
 
 
+class Classes(_Section, frozen=True):
+    priors: dict[Literal["sn", "cv", "blazar", "agn", "flare", "rest"], PositiveFloat] = {}
+    custom: list[Path] = []
+
+    @field_validator("priors")
+    @classmethod
+    def _of_every_class(cls, priors: dict[str, float]) -> dict[str, float]:
+        if 0 < len(priors) < 6:
+            raise ValueError("give one for each of sn, cv, blazar, agn, flare and rest")
+        return priors
+
+
 class Metrics(_Section, frozen=True):
     host: str = "127.0.0.1"
     port: int = Field(default=9464, ge=0, le=65_535)
@@ -100,6 +121,7 @@ class Settings(BaseSettings):
     batch_size: int = Field(default=2000, ge=1, le=20_000)
     stamp_budget_mb: float = Field(default=2000.0, ge=0, allow_inf_nan=False)
     ztf: Stream = Stream()
+    classes: Classes = Classes()
     output: Output = Output()
     metrics: Metrics = Metrics()
 

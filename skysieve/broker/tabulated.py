@@ -10,10 +10,18 @@ import pandas as pd
 from skysieve.base.arrays import Columns, Floats, offsets_from
 from skysieve.base.errors import SkysieveError
 from skysieve.base.tables import find_column, positions, read_table, times_mjd
+from skysieve.classifiers.cases import Cases
+from skysieve.classifiers.nights import nights_of
+from skysieve.classifiers.panel import Panel
+from skysieve.classifiers.summary import colours
+from skysieve.classifiers.vra.ztf import ZtfScorer
 from skysieve.consumers.photometry import ids_of, read_photometry
+from skysieve.consumers.ztf import ZTF
 from skysieve.context.catalogs import Catalogs
 from skysieve.context.crossmatch import crossmatch
 from skysieve.schemas.curves import LightCurves
+from skysieve.schemas.facts import unknown_facts
+from skysieve.schemas.vocabulary import spelled_out
 
 
 @dataclass(frozen=True)
@@ -39,10 +47,35 @@ class Tabulated:
         if not (curve >= 0).any():
             raise SkysieveError(f"No id in {photometry_path} is in {objects_path}.")
         curves, has_bands = read_photometry(points, photometry_path, curve, len(objects))
-        first_mjd = np.append(curves.mjd[curves.detected], 0)[offsets_from(curves.detected)[curves.offsets[:-1]]]
-        first_mjd[np.diff(offsets_from(curves.detected)[curves.offsets]) == 0] = 0
+        first_mjd = np.zeros(len(objects))
+        detections = np.flatnonzero(curves.detected)[::-1]  # backwards, so that the first is written last
+        first_mjd[np.repeat(np.arange(len(objects)), curves.counts)[detections]] = curves.mjd[detections]
         column = find_column(objects, ["discovery_mjd", "discovery_date", "discovery_jd", "disc_date"])
         given_mjd = times_mjd(objects, column, objects_path) if column else first_mjd
         discovery_mjd = np.where(np.isnan(given_mjd), first_mjd, given_mjd)
         context = crossmatch(catalogs, *positions(objects, objects_path), discovery_mjd)
         return cls(objects.assign(id=ids), curves, has_bands, discovery_mjd, context, int((curve < 0).sum()))
+
+    def classified(self, panel: Panel, scorer: ZtfScorer, days: float | None, with_features: bool) -> pd.DataFrame:
+        """Return each object's classes from the nights up to `days` after that of its discovery."""
+        noon_utc_days = ZTF.noon_utc_days if panel.survey == ZTF.name else 0.0
+        count, curves = len(self.objects), self.curves
+        day = np.floor(curves.mjd - noon_utc_days) - np.repeat(
+            np.floor(self.discovery_mjd - noon_utc_days), curves.counts
+        )
+        if days is not None:
+            curves, day = (
+                curves.gather(offsets_from(day <= days)[curves.offsets], np.flatnonzero(day <= days)),
+                day[day <= days],
+            )
+        known = dict(self.context)
+        if self.has_bands:
+            known |= colours(curves, curves.detected & (day >= 0))
+            known["age_days"] = known["colour_mjd"] - self.discovery_mjd
+        if panel.portable:
+            bare = unknown_facts(count) | known | {"n_nights": np.ones(count), "flux_njy": np.ones(count)}
+            known["galactic"] = scorer.score(scorer.features(bare))[1]
+        nights = nights_of(curves, self.discovery_mjd, np.full(count, np.nan), noon_utc_days)
+        cases = Cases.of(nights, known, panel.portable)
+        found = panel.classify(cases, self.context, np.zeros(count, bool)) | (cases.everything if with_features else {})
+        return pd.DataFrame({"id": self.objects["id"], **spelled_out(found)})

@@ -5,9 +5,11 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from skysieve.base.errors import SkysieveError
-from skysieve.broker.outbox import DEAD_LETTER_TOPIC, HEARTBEAT_TOPIC, ROUTE_TOPICS, SCORED_TOPIC
+from skysieve.broker.outbox import CLASS_TOPICS, DEAD_LETTER_TOPIC, HEARTBEAT_TOPIC, ROUTE_TOPICS, SCORED_TOPIC
 from skysieve.broker.settings import Output
 
+FOLLOW_UP_TOPIC = "follow-up"
+"""The one that users write to."""
 RECEIPTS_TOPIC = "receipts"
 """The broker's own note of what its last transaction carried."""
 _TIMEOUT_S = 5.0
@@ -16,9 +18,10 @@ _TIMEOUT_S = 5.0
 def create_topics(admin: AdminClient, output: Output) -> None:
     """Create those that are missing. Those that exist are left as their operator set them."""
     expiring = {"retention.ms": str(round(output.retention_days * 86_400_000))}
-    keyed = (SCORED_TOPIC, *ROUTE_TOPICS.values())
+    keyed = (SCORED_TOPIC, *ROUTE_TOPICS.values(), *CLASS_TOPICS.values())
     layouts = dict.fromkeys(keyed, (output.partitions, expiring)) | {
         DEAD_LETTER_TOPIC: (1, expiring),
+        FOLLOW_UP_TOPIC: (1, expiring),
         HEARTBEAT_TOPIC: (1, {"retention.ms": str(86_400_000)}),
         RECEIPTS_TOPIC: (1, {"cleanup.policy": "compact", "segment.bytes": str(16 * 2**20)}),
     }

@@ -10,7 +10,8 @@ import numpy as np
 from skysieve.base.arrays import Array, Columns, Ints, take_rows
 from skysieve.classifiers.bayes.inputs import network_inputs, states_of
 from skysieve.classifiers.curve_features import curve_features
-from skysieve.classifiers.nights import Nights
+from skysieve.classifiers.nights import Nights, nights_of
+from skysieve.schemas.curves import LightCurves
 from skysieve.schemas.vocabulary import Match
 
 NUMBERS = (
@@ -61,3 +62,18 @@ class Cases:
         around = ("ebv_sfd", "host_sep_arcsec", "host_sep_radii", "redshift", "star_sep_arcsec", "star_pm_mas_yr")
         inputs = {name: self.inputs[name] for name in ("latitude_deg", "host", "radio")}
         return self.curve | inputs | {name: self.evidence[name] for name in around}
+
+    @cached_property
+    def everything(self) -> Columns:
+        """What a user's own model may ask for."""
+        return self.features | {name: self.evidence[name] for name in NUMBERS if name not in self.features}
+
+    @classmethod
+    def blank(cls) -> Self:
+        return cls.of(nights_of(LightCurves.empty(0), np.empty(0), np.empty(0), 0.0), {}, portable=True)
+
+    @classmethod
+    def of_differences(cls, curves: LightCurves, evidence: Mapping[str, Array], noon_utc_days: float) -> Self:
+        """Take curves of difference flux, with a summary of each."""
+        quiescent_mag = evidence["quiescent_mag"].astype(np.float32).astype(np.float64)
+        return cls.of(nights_of(curves, evidence["first_detection_mjd"], quiescent_mag, noon_utc_days), evidence, True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skysieve.base.arrays import Columns, Floats
-from skysieve.base.jit import inlined, kernel
+from skysieve.base.jit import inlined, kernel, lean_kernel
 from skysieve.classifiers.nights import Nights
 
 WINDOW_DAYS = {
@@ -69,7 +69,7 @@ def _median(values: Floats, count: int) -> float:
     return float(values[(count - 1) // 2] + values[count // 2]) / 2
 
 
-@kernel
+@lean_kernel
 def _describe_window(nights: Nights, start: int, stop: int, zero_mag: float, scratch: Floats, out: Floats) -> None:
     count = 0
     exposures = limits = spread = error = total = days = 0.0

@@ -11,7 +11,7 @@ from skysieve.base.arrays import Bools, Floats, Ints, group_members, offsets_fro
 from skysieve.base.jit import kernel
 from skysieve.base.units import AB_MAG_OF_1_NJY, MAG_PER_E_FOLD, flux_njy_from_mag
 from skysieve.schemas.curves import LightCurves
-from skysieve.schemas.vocabulary import Band
+from skysieve.schemas.vocabulary import Band, PointKind
 
 MAX_NIGHTS = 250
 """Only the newest count, which bounds the cost of a curve."""
@@ -37,11 +37,13 @@ class Nights(NamedTuple):
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
 
     def where(self, kept: Bools) -> "Nights":
-        return Nights(offsets_from(kept)[self.offsets], *(values[kept] for values in self[1:]))
+        return self.gather(offsets_from(kept)[self.offsets], kept)
 
     def take(self, rows: Ints) -> "Nights":
-        offsets, members = group_members(self.offsets, rows)
-        return Nights(offsets, *(values[members] for values in self[1:]))
+        return self.gather(*group_members(self.offsets, rows))
+
+    def gather(self, offsets: Ints, rows: Ints | Bools | slice) -> "Nights":
+        return Nights._make([offsets, *(values[rows] for values in self[1:])])
 
     def newest(self) -> "Nights":
         counts = np.diff(self.offsets)
@@ -56,13 +58,15 @@ def nights_of(curves: LightCurves, discovery_mjd: Floats, reference_mag: Floats,
     nights = Nights(
         np.zeros(len(curves) + 1, np.int64), np.empty(size, np.int64), np.empty(size, np.int8), *np.empty((4, size))
     )
-    points = curves.exposure_id, curves.mjd - noon_utc_days, curves.band, curves.flux_njy, curves.flux_err_njy
+    repeat = (curves.kind == PointKind.FORCED.value) & (np.diff(curves.exposure_id, prepend=-1) == 0)
+    repeat[curves.offsets[:-1][curves.counts > 0]] = False  # the point before is another object's
+    points = repeat, curves.mjd - noon_utc_days, curves.band, curves.flux_njy, curves.flux_err_njy
     first_day, reference_njy = (
         np.floor(discovery_mjd - noon_utc_days).astype(np.int64),
         flux_njy_from_mag(reference_mag),
     )
     _bin(curves.offsets, *points, curves.limit_mag, curves.detected, first_day, np.nan_to_num(reference_njy), nights)
-    return Nights(nights.offsets, *(values[: nights.offsets[-1]] for values in nights[1:]))
+    return nights.gather(nights.offsets, slice(nights.offsets[-1]))
 
 
 @kernel
@@ -86,7 +90,7 @@ def _total(
 @kernel
 def _bin(
     offsets: Ints,
-    exposure_id: Ints,
+    repeat: Bools,
     time_days: Floats,
     band: Ints,
     flux_njy: Floats,
@@ -104,8 +108,8 @@ def _bin(
         open_row[:] = -1
         for point in range(offsets[curve], offsets[curve + 1]):
             b, day = band[point], int(time_days[point]) - first_day[curve]
-            if point > offsets[curve] and exposure_id[point] == exposure_id[point - 1] and b == band[point - 1]:
-                continue  # forced photometry of an exposure that has been counted
+            if repeat[point]:
+                continue
             mag, error = _total(
                 flux_njy[point], error_njy[point], limit_mag[point], detected[point], reference_njy[curve]
             )

@@ -1,11 +1,12 @@
 """What an observer asks first of a light curve: age, last non-detection, rise rate, colour and position."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from skysieve.base.arrays import Bools, Columns, Floats, Ints
-from skysieve.base.jit import inlined, kernel
+from skysieve.base.jit import inlined, kernel, lean_kernel
 from skysieve.base.sky import offset_arcsec, shifted_deg
 from skysieve.base.units import mag_from_flux_njy
 from skysieve.schemas.curves import LightCurves
@@ -16,7 +17,6 @@ COLOUR_WITHIN_DAYS = 3.0
 LEAST_BASELINE_DAYS = 0.5
 """Over less than this, a rate is mostly noise."""
 
-_G, _R = Band.G.value, Band.R.value
 _NO_POINT = -1
 
 
@@ -31,8 +31,6 @@ class _Landmarks(NamedTuple):
     peak: Ints
     earlier: Ints
     earlier_limit: Ints
-    g: Ints
-    r: Ints
 
 
 def summarise(
@@ -72,11 +70,43 @@ def summarise(
         "last_nondetection_band": np.where(marks.quiet == _NO_POINT, MISSING, curves.band[marks.quiet]),
         "rise_rate_mag_per_day": np.where(flux_njy > 0, (before_mag - mag) / (mjd - before_mjd), np.nan),
         "rise_rate_is_limit": from_limit,
-        "colour_g_r_mag": mag_at(marks.g) - mag_at(marks.r),
-        "colour_mjd": np.minimum(at(curves.mjd, marks.g), at(curves.mjd, marks.r)),
+        **colours(curves, counted),
         "peak_mag": mag_at(marks.peak),
         **_position(curves, np.flatnonzero(counted & ~np.isnan(curves.ra_deg + curves.dec_deg)), ra_deg, dec_deg),
     }
+
+
+def colours(curves: LightCurves, counted: Bools) -> Columns:
+    """Return each colour from the latest two of the `counted` points that are close in time."""
+    found, usable = {}, counted & (curves.flux_njy > 0)
+    for blue, red in pairwise((Band.G, Band.R, Band.I, Band.Z)):
+        ratio, mjd = np.full((2, len(curves)), np.nan)
+        _pair_bands(curves.offsets, curves.mjd, curves.band, curves.flux_njy, usable, blue.value, red.value, ratio, mjd)
+        found[f"colour_{blue.text}_{red.text}_mag"] = -2.5 * np.log10(ratio)
+        found.setdefault("colour_mjd", mjd)
+    return found
+
+
+@kernel
+def _pair_bands(
+    offsets: Ints,
+    mjd: Floats,
+    band: Ints,
+    flux_njy: Floats,
+    usable: Bools,
+    blue: int,
+    red: int,
+    ratio: Floats,
+    when: Floats,
+) -> None:
+    for curve in range(len(ratio)):
+        one = other = _NO_POINT
+        for point in range(offsets[curve + 1] - 1, offsets[curve] - 1, -1):
+            if usable[point]:
+                one, other = point if band[point] == blue else one, point if band[point] == red else other
+                if min(one, other) != _NO_POINT and abs(mjd[one] - mjd[other]) <= COLOUR_WITHIN_DAYS:
+                    ratio[curve], when[curve] = flux_njy[one] / flux_njy[other], mjd[point]
+                    break
 
 
 def _position(curves: LightCurves, rows: Ints, ra_deg: Floats, dec_deg: Floats) -> Columns:
@@ -106,7 +136,7 @@ def _best_of_exposure(last: int, start: int, exposure_id: Ints, detected: Bools)
     return best, point
 
 
-@kernel
+@lean_kernel
 def _find_landmarks(
     offsets: Ints,
     exposure_id: Ints,
@@ -125,8 +155,8 @@ def _find_landmarks(
     """Walk each curve backwards, from its alert to the last exposure before the episode."""
     for curve in range(len(own_mjd)):
         detections = negatives = nights = 0
-        first = quiet = peak = earlier = earlier_limit = g = r = _NO_POINT
-        first_mjd, paired, ended = own_mjd[curve], False, False
+        first = quiet = peak = earlier = earlier_limit = _NO_POINT
+        first_mjd, ended = own_mjd[curve], False
         following = offsets[curve + 1] - 1
         while following >= offsets[curve] and not (ended and quiet != _NO_POINT):
             point, following = _best_of_exposure(following, offsets[curve], exposure_id, detected)
@@ -149,11 +179,6 @@ def _find_landmarks(
                 peak = point
             if comparable and earlier == _NO_POINT:
                 earlier = point
-            if not paired:
-                g, r = point if band[point] == _G else g, point if band[point] == _R else r
-                paired = g != _NO_POINT and r != _NO_POINT and abs(mjd[g] - mjd[r]) <= COLOUR_WITHIN_DAYS
         marks.detections[curve], marks.negatives[curve], marks.nights[curve] = detections, negatives, nights
         marks.first[curve], marks.quiet[curve], marks.peak[curve] = first, quiet, peak
         marks.earlier[curve], marks.earlier_limit[curve] = earlier, earlier_limit
-        if paired:
-            marks.g[curve], marks.r[curve] = g, r

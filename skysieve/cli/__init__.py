@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from skysieve.base.errors import SkysieveError
-from skysieve.cli import broker, catalogs, demo, models, objects
+from skysieve.cli import broker, catalogs, classes, demo, models, objects
 
 
 class _Commands(click.Group):
@@ -35,6 +35,8 @@ for _command in (
     catalogs.context,
     objects.explain,
     objects.garbage,
+    classes.classify,
+    classes.follow_up,
     models.train,
     models.evaluate,
 ):

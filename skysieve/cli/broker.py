@@ -121,7 +121,7 @@ def listen(
 
     start_logging(logging.WARNING)
     output = Settings.load(config, {"output.bootstrap": bootstrap}).output
-    names = [topic if "." in topic else f"{output.prefix}.{topic}" for topic in topics]
+    names = [topic if "." in topic.removeprefix("class.") else f"{output.prefix}.{topic}" for topic in topics]
     with suppress(KeyboardInterrupt):
         for message in islice(messages(output.properties(), names, not new, idle), count):
             click.echo(to_json(message) if as_json else printable(_line(message)))
@@ -133,5 +133,6 @@ def _line(message: dict[str, Any]) -> str:
     return (
         f"{message['object_id']}  #{message['revision']:<3} MJD {message['mjd']:.4f}  "
         f"{message['band']}={message['mag']:.2f}  rank {number(message['rank'], 1):>4}  "
+        f"{message['top_class']:<6} {message['p_' + message['top_class']]:.2f}  "
         f"{message['route']:<13}  {message['reason']}"
     )

@@ -38,10 +38,11 @@ def demo(folder: Path) -> None:
     best = candidates[:_BEST]
     print_table(
         f"The best of {len(candidates)} on skysieve.extragalactic",
-        ["Object", "Rank", "Mag", "Days", "Host", "z", "Reason"],
+        ["Object", "P(SN)", "Rank", "Mag", "Days", "Host", "z", "Reason"],
         [
             (
                 each["object_id"],
+                number(each["p_sn"]),
                 *(number(each[name], 1) for name in ("rank", "mag", "age_days")),
                 each["host_name"] or "-",
                 number(each["redshift"], 3),

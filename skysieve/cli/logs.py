@@ -7,7 +7,7 @@ _QUIET_S = 30.0
 
 
 def start_logging(level: int) -> None:
-    """Log to standard error. A Kafka client repeats a fault many times a second, so repeats are left out for a while."""
+    """Log to standard error. A Kafka client repeats a fault many times a second, so repeats are left out."""
     last_logged_s: dict[str, float] = {}
 
     def is_news(record: logging.LogRecord) -> bool:

@@ -11,6 +11,7 @@ from skysieve.cli.options import EXISTING_FILE, FOLDER, config_option, models_op
 
 if TYPE_CHECKING:
     from skysieve.classifiers.model_file import Model, Quality
+    from skysieve.training.classes import Workshop
     from skysieve.training.vra_data import Split
 
 data_option = click.option(
@@ -114,3 +115,39 @@ def _show(title: str, quality: "Quality") -> None:
 
 def _name_plots(paths: list[Path]) -> None:
     click.echo(f"Plots: {', '.join(map(str, paths))}")
+
+
+def _add_class_model(name: str, summary: str) -> None:
+    @train.command(name=name, help=summary)
+    @data_option
+    @models_out_option
+    @plots_option
+    def train_one(data: Path, out: Path, plots: Path) -> None:
+        workshop = _workshop(data)
+        for model in workshop.build(name):
+            _save(model, out)
+        _name_plots(workshop.plot(name, plots))
+
+    @evaluate.command(name=name, help=f"{summary} It is refitted for each fold.")
+    @data_option
+    @plots_option
+    def evaluate_one(data: Path, plots: Path) -> None:
+        workshop = _workshop(data)
+        for model in workshop.build(name):
+            _show(model.card.name, model.card.quality)
+        _name_plots(workshop.plot(name, plots))
+
+
+def _workshop(data: Path) -> "Workshop":
+    try:
+        from skysieve.training.classes import Workshop
+    except ModuleNotFoundError as error:
+        raise SkysieveError(f"Training needs {error.name}: install skysieve with its extra, [train].") from None
+    click.echo("Fitting and cross-validating. This takes minutes.", err=True)
+    return Workshop.load(_existing(data))
+
+
+_add_class_model("network", "The Bayesian network.")
+_add_class_model("dmdt", "The dm-dt densities and their tree of decisions.")
+_add_class_model("curve", "The light-curve feature model.")
+_add_class_model("fusion", "All the class models and their fusion, for CRTS and for ZTF.")

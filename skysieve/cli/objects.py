@@ -41,9 +41,10 @@ def explain(object_id: str, config: Path | None, **paths: Path | None) -> None:
     else:
         rows = [(each.score, f"{each.log_odds:+.1f}", each.meaning, number(each.value)) for each in drivers]
         print_table("What drove the scores", ["Score", "Log-odds", "From", "Value"], rows)
+    _print_classes(decisions[standing])
     print_table(
         "Decisions",
-        ["#", "Kind", "Alert (UTC)", "Mag", "Real", "Galactic", "Rank", "Route", "Reason"],
+        ["#", "Kind", "Alert (UTC)", "Mag", "Real", "Galactic", "Rank", "Class", "Route", "Reason"],
         [
             (
                 each["revision"],
@@ -51,12 +52,32 @@ def explain(object_id: str, config: Path | None, **paths: Path | None) -> None:
                 f"{utc_from_mjd(each['mjd']):%Y-%m-%d %H:%M}",
                 _brightness(each),
                 *(number(each[name]) for name in ("real", "galactic", "rank")),
+                f"{each['top_class']} {each['p_' + each['top_class']]:.2f}",
                 each["route"],
                 each["reason"],
             )
             for each in decisions
         ],
     )
+
+
+def _print_classes(now: dict[str, Any]) -> None:
+    from skysieve.schemas.vocabulary import TransientClass
+
+    names = [each.text for each in TransientClass]
+    members = {"Bayesian network": "network_", "dm-dt": "dmdt_", "feature model": "curve_", "your own": "custom_"}
+    rows = [
+        (title, *(number(now[f"{prefix}p_{name}"]) for name in names))
+        for title, prefix in (members | {"all, with the scores and any match": ""}).items()
+    ]
+    print_table("What each classifier says (a dash abstains)", ["", *names], rows)
+    notes = {
+        "Spectrum": now["spectral_class"],
+        "Anomaly": number(now["anomaly"]),
+        "Advice": now["advice"] and f"{now['advice']}, for {now['advice_gain_bits']:.2f} bits",
+        "Caveat": now["class_caveat"],
+    }
+    click.echo("".join(f"{label:<10}{printable(note)}\n" for label, note in notes.items() if note))
 
 
 def _brightness(decision: dict[str, Any]) -> str:

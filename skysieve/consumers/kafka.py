@@ -170,7 +170,7 @@ class KafkaSource:
         try:
             names, found = finding.result()
         except KafkaException as error:
-            logger.warning("Cannot reach the input cluster: %s", error.args[0].str())
+            logger.warning("Cannot look for %s: %s", self._patterns[0], error.args[0].str())
             self.connected = False
             return
         if not found and not self.connected:

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from skysieve.base.arrays import Bools, Floats, Ints, Texts, offsets_from
+from skysieve.base.arrays import Bools, Ints, Texts, offsets_from
 from skysieve.base.errors import SkysieveError
-from skysieve.base.tables import find_column, numbers, times_mjd
-from skysieve.base.units import MAG_PER_E_FOLD, SECONDS_PER_DAY, flux_njy_from_mag
-from skysieve.schemas.curves import LightCurves
-from skysieve.schemas.vocabulary import Band, PointKind
+from skysieve.base.tables import find_column, numbers, read_table, times_mjd
+from skysieve.schemas.curves import LightCurves, curves_from_mags
+from skysieve.schemas.vocabulary import Band
 
 ID_NAMES = ("id", "object_id", "name", "oid")
 POSSIBLE_MAG = (-2.0, 40.0)
@@ -56,22 +55,20 @@ def read_photometry(table: pd.DataFrame, path: Path, curve: Ints, count: int) ->
         rows = rows[np.lexsort((mjd[rows], curve[rows]))]
     offsets = offsets_from(np.bincount(curve[rows], minlength=count))
     return Photometry(
-        curves_from(offsets, mjd[rows], band[rows], mag[rows], error_mag[rows], is_limit[rows]), bool(filters)
+        curves_from_mags(offsets, mjd[rows], band[rows], mag[rows], error_mag[rows], is_limit[rows]), bool(filters)
     )
 
 
-def curves_from(offsets: Ints, mjd: Floats, band: Ints, mag: Floats, error_mag: Floats, is_limit: Bools) -> LightCurves:
-    flux_njy = np.where(is_limit, np.nan, flux_njy_from_mag(mag))
-    points = {
-        "exposure_id": np.rint(mjd * SECONDS_PER_DAY),
-        "mjd": mjd,
-        "band": band,
-        "kind": np.where(is_limit, PointKind.LIMIT.value, PointKind.FOLLOW_UP.value),
-        "flux_njy": flux_njy,
-        "flux_err_njy": flux_njy * np.where(error_mag > 0, error_mag, np.nan) / MAG_PER_E_FOLD,
-        "limit_mag": np.where(is_limit, mag, np.nan),
-    }
-    return LightCurves.from_points(offsets, points | dict.fromkeys(["ra_deg", "dec_deg"], np.full(len(mjd), np.nan)))
+def photometry_of(object_id: str, path: Path) -> LightCurves:
+    """Read one object's points in named bands. If the table names objects, the others' rows are left out."""
+    table = read_table(path)
+    own = (ids_of(table, path) == object_id).to_numpy() if find_column(table, ID_NAMES) else np.ones(len(table), bool)
+    curves, has_bands = read_photometry(table, path, np.where(own, 0, -1), 1)
+    if not has_bands:
+        raise SkysieveError(f"{path} needs a column named band or filter.")
+    if not len(curves.mjd):
+        raise SkysieveError(f"{path} has no magnitude for {object_id}.")
+    return curves
 
 
 def _needed(table: pd.DataFrame, names: Sequence[str], path: Path) -> str:

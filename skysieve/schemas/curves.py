@@ -17,6 +17,7 @@ from skysieve.base.arrays import (
     offsets_from,
     take_rows,
 )
+from skysieve.base.units import MAG_PER_E_FOLD, SECONDS_PER_DAY, flux_njy_from_mag
 from skysieve.schemas.vocabulary import PointKind
 
 FORCED_DETECTION_SIGMA = 5.0
@@ -61,6 +62,10 @@ class LightCurves:
         return cls(np.ascontiguousarray(offsets, np.int64), **typed)
 
     @classmethod
+    def empty(cls, count: int) -> Self:
+        return cls.from_points(np.zeros(count + 1, np.int64), dict.fromkeys(POINT_DTYPES, np.empty(0)))
+
+    @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
         offsets = offsets_from(np.concatenate([part.counts for part in parts]))
         return cls(offsets, **concat_rows([part.points for part in parts]))
@@ -88,3 +93,19 @@ class LightCurves:
 
     def take(self, rows: Ints) -> Self:
         return self.gather(*group_members(self.offsets, rows))
+
+
+def curves_from_mags(
+    offsets: Ints, mjd: Floats, band: Ints, mag: Floats, error_mag: Floats, is_limit: Bools
+) -> LightCurves:
+    flux_njy = np.where(is_limit, np.nan, flux_njy_from_mag(mag))
+    points = {
+        "exposure_id": np.rint(mjd * SECONDS_PER_DAY),
+        "mjd": mjd,
+        "band": band,
+        "kind": np.where(is_limit, PointKind.LIMIT.value, PointKind.FOLLOW_UP.value),
+        "flux_njy": flux_njy,
+        "flux_err_njy": flux_njy * np.where(error_mag > 0, error_mag, np.nan) / MAG_PER_E_FOLD,
+        "limit_mag": np.where(is_limit, mag, np.nan),
+    }
+    return LightCurves.from_points(offsets, points | dict.fromkeys(["ra_deg", "dec_deg"], np.full(len(mjd), np.nan)))

@@ -106,12 +106,24 @@ class TransientClass(Word):
     """Any other variable star, a moving object or an artefact."""
 
 
+class Advice(Word):
+    """An observation to make next."""
+
+    COLOUR = 0
+    RADIO = 1
+    POINT_IN_1_DAY = 2
+    POINT_IN_3_DAYS = 3
+    POINT_IN_10_DAYS = 4
+    POINT_IN_30_DAYS = 5
+
+
 class Kind(Word):
     """What caused a message."""
 
     ALERT = 0
     SETTLE = 1
     RESTORE = 2
+    FOLLOW_UP = 3
 
 
 CROSSMATCHES = ("host", "variable", "cv", "agn", "radio", "star", "transient", "asteroid")
@@ -120,6 +132,9 @@ WORD_COLUMNS: dict[str, type[Word]] = {
     "kind": Kind,
     "route": Route,
     "previous_route": Route,
+    "top_class": TransientClass,
+    "spectral_class": TransientClass,
+    "advice": Advice,
     "band": Band,
     "last_nondetection_band": Band,
     "redshift_kind": RedshiftKind,

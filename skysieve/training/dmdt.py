@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pygad
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtr
 from sklearn.linear_model import LogisticRegression
@@ -63,8 +64,6 @@ def fit(whole: Curves, moments: Curves, bins: Bins) -> Densities:
 
 def search_bins(whole: Curves, moments: Curves, generations: int) -> Bins:
     """Evolve the edges for the least log loss on the last part, when fitted on the others."""
-    import pygad
-
     last = whole.part.max()
     fitted_on = whole.of_parts(whole.part != last), moments.of_parts(moments.part != last)
     judged_on, dt_edges = moments.of_parts(moments.part == last), len(FIXED_BINS.dt_edges_days)

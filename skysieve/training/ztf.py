@@ -16,6 +16,7 @@ from skysieve.broker.settings import Thresholds
 from skysieve.broker.store import Store
 from skysieve.broker.worker import Worker
 from skysieve.classifiers.model_file import Card, Estimate, Model, Quality
+from skysieve.classifiers.panel import Panel
 from skysieve.classifiers.predictors import Logistic, feature_matrix
 from skysieve.classifiers.vra.ztf import (
     FEATURES,
@@ -98,7 +99,7 @@ def train(data: ZtfData) -> Model:
 def measure(data: ZtfData, limits: Thresholds) -> Quality:
     packets, scanned = data.packets.table, data.scanned.table
     models = [fit(packets[packets["fold"] != fold], scanned[scanned["fold"] != fold]) for fold in range(FOLDS)]
-    pipelines = [Pipeline(data.catalogs, ZtfScorer(model), limits) for model in models]
+    pipelines = [Pipeline(data.catalogs, ZtfScorer(model), Panel.load(ZTF.name), limits) for model in models]
     routed, curves = (_routed(sample, pipelines) for sample in (data.packets, data.curves))
     return {
         "scores, out of fold": _scores(packets, scanned, "fold"),

@@ -19,12 +19,13 @@ from skysieve.consumers.ztf import ZTF, ZtfAdapter
 from skysieve.context.catalogs import Catalogs
 from skysieve.schemas.alerts import STAMPS, Alerts
 from skysieve.schemas.codec.spans import Spans
-from skysieve.schemas.curves import POINT_DTYPES, LightCurves
+from skysieve.schemas.curves import LightCurves
 from skysieve.schemas.facts import unknown_facts
-from skysieve.schemas.vocabulary import Band, Match, PointKind
+from skysieve.schemas.vocabulary import MISSING, Band, Match, PointKind, TransientClass
 
 FOLDS = 5
 _TRANSIENT = r"(?:SN|SLSN|TDE)[^?]*$"
+_SUPERNOVA = r"(?:SN|SLSN)[^?]*$"
 _GALACTIC_TRANSIENT = r"(?:CV|varstar|nova)$"
 _VARIABLE_IN_SIMBAD = r"(?:RRLyr|EB\*|EclBin|LPV\*|LongPeriodV\*|V\*|CataclyV\*|Mira|RSCVn|OrionV|PulsV|delSct|Cepheid)"
 _PACKET_PATHS = ("ztf/avro", "ztf/tar", "ztf/parquet", "ztf-labelled/alerts.parquet")
@@ -36,20 +37,21 @@ class Sample:
     """Alerts in time order, and a table with a row for each."""
 
     alerts: Alerts
+    curves: LightCurves
+    """As each alert saw its object's."""
     table: pd.DataFrame
 
     @classmethod
     def of(cls, alerts: Alerts, catalogs: Catalogs) -> Self:
         """Add each alert's evidence, and a fold that its object shares with its cell of the sky."""
         object_id, first, object_row = np.unique(alerts.object_id, return_index=True, return_inverse=True)
-        blank = LightCurves.from_points(
-            np.zeros(len(object_id) + 1, np.int64), dict.fromkeys(POINT_DTYPES, np.empty(0))
-        )
-        curves = merge(blank, alerts.points, alerts.exposure_id, object_row).by_alert
+        curves = merge(LightCurves.empty(len(object_id)), alerts.points, alerts.exposure_id, object_row).by_alert
         table = pd.DataFrame(evidence_of(alerts, curves, context_of(alerts, catalogs)))
         cell = sky_cells(alerts.ra_deg, alerts.dec_deg)[first][object_row]
         return cls(
-            alerts, table.assign(object_id=alerts.object_id, alert_id=alerts.alert_id, cell=cell, fold=cell % FOLDS)
+            alerts,
+            curves,
+            table.assign(object_id=alerts.object_id, alert_id=alerts.alert_id, cell=cell, fold=cell % FOLDS),
         )
 
     def assign(self, **columns: object) -> Self:
@@ -57,7 +59,7 @@ class Sample:
 
 
 def load_packets(data: Path, catalogs: Catalogs) -> Sample:
-    """Return every real alert, with its `set`, and whether it is a known `transient`, `star` or `asteroid`."""
+    """Return every real alert, with its `set`, any class `label`, and flags: `transient`, `star`, `asteroid`."""
     batches = read_files(find_files(data / path for path in _PACKET_PATHS), Decoder(ZtfAdapter()), 10_000)
     alerts = _joined([batch.alerts for batch in batches])
     distinct = np.unique(alerts.alert_id, return_index=True)[1]
@@ -76,7 +78,21 @@ def load_packets(data: Path, catalogs: Catalogs) -> Sample:
     star = (
         matched("variable") | matched("cv") | named_by(labelled, "cdsxmatch", f"{_VARIABLE_IN_SIMBAD}(?!.*Candidate)")
     )
+    kinds = {
+        TransientClass.SN: (named_by(labelled, "tns", _SUPERNOVA) | named_by(scanned, "type", _SUPERNOVA))
+        & (table["flux_njy"] > 0),
+        TransientClass.CV: matched("cv")
+        | named_by(labelled, "cdsxmatch", r"CataclyV\*$")
+        | named_by(scanned, "type", "CV$"),
+        TransientClass.BLAZAR: matched("agn") | named_by(labelled, "cdsxmatch", "BLLac$"),
+        TransientClass.AGN: named_by(labelled, "cdsxmatch", r"(?:QSO|Seyfert_?\d|AGN)$")
+        | named_by(scanned, "type", "AGN$"),
+        TransientClass.REST: star & ~transient,
+    }
     return sample.assign(
+        label=np.select(
+            [each & ~matched("asteroid") for each in kinds.values()], [each.value for each in kinds], MISSING
+        ),
         set=table["alert_id"].map(sets.set_index("candid")["set"]).fillna("enriched"),
         transient=transient,
         star=star & ~transient & ~matched("agn") & ~matched("asteroid"),
@@ -117,7 +133,9 @@ def load_curves(data: Path, catalogs: Catalogs, packets: Sample) -> Sample:
         "survey_detections": by_object.cumcount().to_numpy(np.float64) + 1,
         "survey_first_mjd": np.minimum(by_object["mjd"].transform("min").to_numpy(), end_of_named_year.to_numpy()),
     }
-    return Sample.of(replace(alerts, facts=facts), catalogs).assign(type=points["type"])
+    return Sample.of(replace(alerts, facts=facts), catalogs).assign(
+        label=np.where(points["type"].str.match(_SUPERNOVA), TransientClass.SN.value, MISSING)
+    )
 
 
 def _from_photometry(points: pd.DataFrame) -> Alerts:

@@ -140,6 +140,7 @@ def test_leaving_a_route_is_announced_on_its_topic_and_only_follow_up_topics_car
     heard = {
         topic: [(each["revision"], bool(each["stamp_difference"])) for each in messages]
         for topic, messages in bench.topics.items()
+        if not topic.startswith("class.")
     }
     assert heard == {
         "scored": [(revision, False) for revision in (1, 2, 3, 4)],

@@ -13,7 +13,7 @@ import pytest
 from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource
 
-from skysieve.broker.outbox import ROUTE_TOPICS
+from skysieve.broker.outbox import CLASS_TOPICS, ROUTE_TOPICS
 from skysieve.broker.publisher import Publisher
 from skysieve.broker.settings import Output
 from skysieve.simulate import detection, limit, ztf_packet
@@ -47,7 +47,7 @@ def test_real_packets_go_in_and_routed_alerts_come_out(data, real_catalogs, kafk
         assert broker.terminate() == 0
     expected, scored = Bench(real_catalogs), broker.read("scored")
     expected.feed(*real)
-    for suffix in ("scored", *ROUTE_TOPICS.values()):
+    for suffix in ("scored", *ROUTE_TOPICS.values(), *CLASS_TOPICS.values()):
         assert by_revision(broker.read(suffix)) == by_revision(expected.topics[suffix])
     assert {record.key().decode() for record in records(kafka, f"{broker.prefix}.scored")} == {
         each["object_id"] for each in scored
@@ -102,7 +102,7 @@ def test_killed_twenty_times_it_gives_each_alert_once_with_the_same_values(kafka
             broker.start()
         metrics = broker.wait_for(len(packets))
     assert metrics["skysieve_records_total/duplicate/ztf"] == 0
-    for suffix in ("scored", *ROUTE_TOPICS.values()):
+    for suffix in ("scored", *ROUTE_TOPICS.values(), *CLASS_TOPICS.values()):
         assert by_revision(broker.read(suffix)) == by_revision(expected.topics[suffix])
 
 
@@ -256,3 +256,19 @@ def test_a_topic_made_anew_is_read_from_its_start(kafka, tmp_path):
         produce(kafka, topic, [ztf_packet("first"), ztf_packet("second")])
         broker.start()
         assert broker.wait_for(3)["skysieve_records_total/scored/ztf"] == 3
+
+
+def test_reports_on_the_follow_up_topic_republish_their_object_once(kafka, topic, tmp_path):
+    produce(kafka, topic, [ztf_packet("seen")])
+    with Broker(kafka, tmp_path, "--topic", topic, **QUICK) as broker:
+        broker.wait_for(1)
+        reports = [json.dumps({"object_id": name, "spectral_type": "CV"}) for name in ("seen", "unseen")]
+        produce(kafka, f"{broker.prefix}.follow-up", [*reports, b"junk"])
+        broker.wait_until(lambda now: now["skysieve_follow_up_reports_total/dead_letter/ztf"] == 2)
+        broker.kill()
+        produce(kafka, f"{broker.prefix}.follow-up", [b"more junk"])
+        broker.start()
+        broker.wait_until(lambda now: now["skysieve_follow_up_reports_total/dead_letter/ztf"] == 3)
+        broker.wait_for(1)
+    assert [(each["kind"], each["route"]) for each in broker.read("class.cv")] == [("follow-up", "galactic")]
+    assert "unseen" in broker.read("dead-letter")[0]["cause"]

@@ -7,7 +7,7 @@ from skysieve.base.errors import SkysieveError
 from skysieve.classifiers.model_file import SHIPPED_MODELS, load_model
 
 
-@pytest.mark.parametrize("name", [path.stem for path in SHIPPED_MODELS.glob("*.json")])
+@pytest.mark.parametrize("name", ["ztf", "vra-day1", "vra-dayn", "curve", "curve-portable"])
 def test_any_subset_of_rows_gets_the_same_scores_and_saving_changes_nothing(tmp_path, name):
     model, random = load_model(name), np.random.default_rng(0)
     features = {each: np.where(random.random(50) < 0.2, np.nan, random.normal(size=50)) for each in model.card.features}

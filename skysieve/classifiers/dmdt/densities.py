@@ -74,7 +74,7 @@ class Densities:
         first = self.decisions(tally)[:, :, None]
         leaves = np.where(SIDES > 0, first, np.where(SIDES < 0, 1 - first, 1)).prod(axis=1)
         leaves[:, TransientClass.REST] += leaves[:, -1]
-        return np.where(tally.pairs.any(axis=1)[:, None], leaves[:, :-1], np.nan)
+        return np.where(tally.pairs.sum(axis=1, keepdims=True) > 0, leaves[:, :-1], np.nan)
 
     @staticmethod
     def misfit(tally: Tally) -> Floats:

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from skysieve.base.arrays import Floats, Ints
-from skysieve.base.jit import inlined, kernel
+from skysieve.base.jit import inlined, kernel, lean_kernel
 from skysieve.classifiers.nights import Nights
 
 STAGES = (
@@ -66,7 +66,7 @@ class Tally(NamedTuple):
 
 
 def histograms(nights: Nights, label: Ints, classes: int, grid: Grid) -> Floats:
-    """Return the pairs by class and cell. Within a stage a curve weighs as the root of its pairs, since they repeat it."""
+    """Return the pairs by class and cell. In a stage, a curve weighs as the root of its number of pairs."""
     counts = np.zeros((classes, *grid.shape))
     _count_pairs(nights, label, grid, counts)
     return counts
@@ -98,7 +98,7 @@ def _cell(nights: Nights, early: int, late: int, grid: Grid) -> tuple[int, int, 
     return stage, grid.dt_bin[min(second - first, _LONGEST_DAYS)], outcome
 
 
-@kernel
+@lean_kernel
 def _add_pairs(nights: Nights, known: Ints, grid: Grid, log_densities: Floats, pairs: Floats, sums: Floats) -> None:
     for curve in range(len(known)):
         start = nights.offsets[curve]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skysieve.base.arrays import Array, Ints
-from skysieve.base.jit import inlined, kernel
+from skysieve.base.jit import inlined, kernel, lean_kernel
 from skysieve.schemas.codec import program as op
 from skysieve.schemas.codec.memory import load_float32, load_float64, load_int64, load_uint8
 from skysieve.schemas.codec.program import compile_schema
@@ -118,7 +118,7 @@ def _read_long(at: int, end: int) -> tuple[int, int]:
     return 0, end + 1
 
 
-@kernel
+@lean_kernel
 def _read_record(at: int, end: int, operations: Ints, out: _Output, open_arrays: Ints) -> int:
     cells, slot_start, rows = out.cells, out.slot_start, out.rows
     numbers: Array = cells.view(np.float64)

@@ -1,0 +1,123 @@
+"""Takes in what observers found: more photometry, or a class from a spectrum. The object is classified again."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, Field, ValidationError, model_validator
+
+from skysieve.base.errors import SkysieveError
+from skysieve.broker import decisions
+from skysieve.broker.history import merge
+from skysieve.broker.ledger import Ledger
+from skysieve.broker.pipeline import DECISION, FEATURE_PREFIX, KEPT_EVIDENCE, Pipeline
+from skysieve.broker.stopwatch import Stopwatch
+from skysieve.broker.store import Store
+from skysieve.classifiers.identity import class_of_type
+from skysieve.classifiers.summary import colours
+from skysieve.consumers.adapter import MAX_DAYS_AHEAD, MAX_POINTS_PER_ALERT
+from skysieve.consumers.ztf import ZTF
+from skysieve.schemas.alerts import DeadLetter
+from skysieve.schemas.curves import LightCurves, curves_from_mags
+from skysieve.schemas.vocabulary import Band, Kind
+
+Mjd = Annotated[float, Field(ge=50_000, le=100_000)]
+
+
+class ReportError(SkysieveError):
+    """A report cannot be applied."""
+
+
+class Point(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    mjd: Mjd
+    band: Literal["u", "g", "r", "i", "z", "y", "c", "o"]
+    mag: float = Field(ge=-2, le=40)
+    mag_err: float | None = Field(default=None, ge=0, le=10)
+    is_limit: bool = False
+
+
+class Report(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    survey: Literal["ztf"] = "ztf"
+    object_id: str = Field(max_length=64)
+    photometry: list[Point] = Field(default=[], max_length=MAX_POINTS_PER_ALERT)
+    spectral_type: str | None = Field(default=None, max_length=64)
+    spectrum_mjd: Mjd | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.photometry and self.spectral_type is None:
+            raise ValueError("it has neither photometry nor a spectral_type")
+        return self
+
+    def curve(self) -> LightCurves:
+        mjd, mag, error_mag = (
+            np.array([getattr(each, name) for each in self.photometry], float) for name in ("mjd", "mag", "mag_err")
+        )
+        band = np.array([Band[each.band.upper()] for each in self.photometry], np.int8)
+        is_limit = np.array([each.is_limit for each in self.photometry], bool)
+        return curves_from_mags(np.array([0, len(mjd)]), mjd, band, mag, error_mag, is_limit)
+
+
+def apply_records(
+    store: Store,
+    pipeline: Pipeline,
+    records: Sequence[bytes],
+    dead_letter: Callable[[int, str], DeadLetter],
+    now_mjd: float,
+) -> None:
+    """Apply reports in JSON, within a transaction. One that cannot be applied is a dead letter."""
+    letters = []
+    for index, record in enumerate(records):
+        try:
+            report = Report.model_validate_json(record)
+            apply_report(
+                store, pipeline, report.object_id, report.curve(), report.spectral_type, report.spectrum_mjd, now_mjd
+            )
+        except ValidationError as error:
+            first = error.errors()[0]
+            letters.append(
+                dead_letter(index, f"{'.'.join(map(str, first['loc'])) or 'the report'}: {first['msg']}"[:500])
+            )
+        except ReportError as error:
+            letters.append(dead_letter(index, str(error)))
+    Ledger(store, pipeline.limits, Stopwatch()).record_dead_letters(ZTF.name, letters)
+    store.count(
+        {f"reports/{ZTF.name}/applied": len(records) - len(letters), f"reports/{ZTF.name}/dead_letter": len(letters)}
+    )
+
+
+def apply_report(
+    store: Store,
+    pipeline: Pipeline,
+    object_id: str,
+    points: LightCurves,
+    spectral_type: str | None,
+    spectrum_mjd: float | None,
+    now_mjd: float,
+) -> None:
+    """Apply one, within a transaction. A spectrum with no date counts from the object's newest alert."""
+    if (spectral_class := class_of_type(spectral_type or "")) is None and spectral_type is not None:
+        raise ReportError(
+            f"The type {spectral_type!r} is not known. Use sn, cv, blazar, agn, flare, rest, or one such as SN Ia."
+        )
+    if points.mjd.max(initial=spectrum_mjd or 0) > now_mjd + MAX_DAYS_AHEAD:
+        raise ReportError(f"The follow-up of {object_id!r} is dated in the future.")
+    objects = store.load_objects(ZTF.name, np.array([object_id], object))
+    if not (memory := objects.memory)["revision"][0]:
+        raise ReportError(f"No alert of {object_id!r} has been scored into this store. Names are case-sensitive.")
+    if spectral_class is not None:
+        memory["spectral_class"], memory["spectral_mjd"] = spectral_class, spectrum_mjd or memory["newest_mjd"]
+
+    merged = merge(objects.curves, points, np.array([np.iinfo(np.int64).max]), np.zeros(1, np.int64))
+    curve, scored = merged.by_alert, store.decisions(memory["decision_id"], DECISION)
+    scored |= colours(curve, curve.detected & (curve.mjd >= scored["first_detection_mjd"]))
+    scored |= {name: scored[FEATURE_PREFIX + name] for name in KEPT_EVIDENCE} | {
+        "spectral_class": memory["spectral_class"]
+    }
+    # Whatever the survey's image looked like, an observer has seen it.
+    seen = np.array([points.detected.any()])
+    as_of_now = {"age_days": curve.mjd[-1:] - scored["first_detection_mjd"], "real": np.where(seen, 1, scored["real"])}
+    scored |= pipeline.classify(curve, scored | as_of_now, ZTF.noon_utc_days)
+    change = partial(decisions.follow_up, spectrum=np.array([spectral_class is not None]), detected=seen)
+    Ledger(store, pipeline.limits, Stopwatch()).record_revision(objects, scored, merged, Kind.FOLLOW_UP, change)
