@@ -6,7 +6,7 @@ import numpy as np
 
 from skysieve.base.arrays import Array, Bools, Columns, Floats, Ints
 from skysieve.base.jit import inlined, kernel, lean_kernel
-from skysieve.broker.rules import ROUTE_OF, ROUTE_OF_CLASS, Rule
+from skysieve.broker.rules import ROUTE_OF, RULE_OF_SPECTRUM, Rule
 from skysieve.broker.settings import Thresholds
 from skysieve.classifiers.summary import EPISODE_GAP_DAYS
 from skysieve.schemas.vocabulary import MISSING, Route
@@ -104,12 +104,10 @@ def restore(memory: Array, ids: Ints, top_class: Ints, route: Route) -> Outcome:
 def follow_up(memory: Array, ids: Ints, top_class: Ints, spectrum: Bools, detected: Bools) -> Outcome:
     """Decide on objects that have a new `spectrum`, or new photometry, and update `memory`."""
     real, before, due_mjd = spectrum | detected, memory["route"].copy(), memory["due_mjd"].copy()
-    by_class = np.where(spectrum, ROUTE_OF_CLASS[memory["spectral_class"]], MISSING)
-    lifted = real & (before == Route.GARBAGE.value)
-    rule = np.select(
-        [by_class != MISSING, lifted], [Rule.SPECTRUM.value, Rule.SEEN_AGAIN.value], Rule.FOLLOWED_UP.value
-    )
-    route = np.select([by_class != MISSING, lifted], [by_class, Route.EYEBALL.value], before)
+    lifted = real & np.isin(before, (Route.GARBAGE, Route.SOLAR_SYSTEM))
+    rule = np.where(spectrum, RULE_OF_SPECTRUM[memory["spectral_class"]], MISSING)
+    rule = np.where(rule != MISSING, rule, np.where(lifted, Rule.SEEN_AGAIN.value, Rule.FOLLOWED_UP.value))
+    route = np.where(ROUTE_OF[rule] == MISSING, before, ROUTE_OF[rule])
     outcome = _impose(memory, ids, top_class, rule, route, np.zeros(len(memory), bool))
     memory["protected"] |= real
     memory["due_mjd"] = np.where(route == Route.WATCH.value, due_mjd, np.nan)

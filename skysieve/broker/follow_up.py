@@ -15,12 +15,12 @@ from skysieve.broker.pipeline import DECISION, FEATURE_PREFIX, KEPT_EVIDENCE, Pi
 from skysieve.broker.stopwatch import Stopwatch
 from skysieve.broker.store import Store
 from skysieve.classifiers.identity import class_of_type
-from skysieve.classifiers.summary import colours
+from skysieve.classifiers.summary import summarise
 from skysieve.consumers.adapter import MAX_DAYS_AHEAD, MAX_POINTS_PER_ALERT
 from skysieve.consumers.ztf import ZTF
 from skysieve.schemas.alerts import DeadLetter
 from skysieve.schemas.curves import LightCurves, curves_from_mags
-from skysieve.schemas.vocabulary import Band, Kind
+from skysieve.schemas.vocabulary import Band, Kind, PointKind
 
 Mjd = Annotated[float, Field(ge=50_000, le=100_000)]
 
@@ -107,17 +107,30 @@ def apply_report(
     if not (memory := objects.memory)["revision"][0]:
         raise ReportError(f"No alert of {object_id!r} has been scored into this store. Names are case-sensitive.")
     if spectral_class is not None:
-        memory["spectral_class"], memory["spectral_mjd"] = spectral_class, spectrum_mjd or memory["newest_mjd"]
+        if spectrum_mjd is not None and spectrum_mjd < memory["spectral_mjd"][0]:
+            raise ReportError(f"{object_id!r} already has a newer spectrum, of MJD {memory['spectral_mjd'][0]:.2f}.")
+        undated_mjd = max(memory["newest_mjd"][0], memory["spectral_mjd"][0])
+        memory["spectral_class"], memory["spectral_mjd"] = spectral_class, spectrum_mjd or undated_mjd
 
-    merged = merge(objects.curves, points, np.array([np.iinfo(np.int64).max]), np.zeros(1, np.int64))
+    merged = merge(
+        _without_corrected(objects.curves, points), points, np.array([np.iinfo(np.int64).max]), np.zeros(1, np.int64)
+    )
     curve, scored = merged.by_alert, store.decisions(memory["decision_id"], DECISION)
-    scored |= colours(curve, curve.detected & (curve.mjd >= scored["first_detection_mjd"]))
+    if len(last := np.flatnonzero(curve.detected)[-1:]):
+        latest = curve.band[last], curve.mjd[last], curve.flux_njy[last]
+        scored |= summarise(curve, scored["ra_deg"], scored["dec_deg"], *latest, ZTF.noon_utc_days)
     scored |= {name: scored[FEATURE_PREFIX + name] for name in KEPT_EVIDENCE} | {
         "spectral_class": memory["spectral_class"]
     }
     # Whatever the survey's image looked like, an observer has seen it.
-    seen = np.array([points.detected.any()])
-    as_of_now = {"age_days": curve.mjd[-1:] - scored["first_detection_mjd"], "real": np.where(seen, 1, scored["real"])}
-    scored |= pipeline.classify(curve, scored | as_of_now, ZTF.noon_utc_days)
+    seen = np.array([(curve.kind == PointKind.FOLLOW_UP.value).any()])
+    scored |= pipeline.classify(curve, scored | {"real": np.where(seen, 1, scored["real"])}, ZTF.noon_utc_days)
     change = partial(decisions.follow_up, spectrum=np.array([spectral_class is not None]), detected=seen)
     Ledger(store, pipeline.limits, Stopwatch()).record_revision(objects, scored, merged, Kind.FOLLOW_UP, change)
+
+
+def _without_corrected(stored: LightCurves, points: LightCurves) -> LightCurves:
+    """Leave out earlier follow-up at the same times and in the same bands."""
+    old, new = (each.exposure_id * len(Band) + each.band for each in (stored, points))
+    kept = np.flatnonzero((stored.kind != PointKind.FOLLOW_UP.value) | ~np.isin(old, new))
+    return stored.gather(np.array([0, len(kept)]), kept)

@@ -45,7 +45,9 @@ class Rule(IntEnum):
     SILENT_ONCE = auto()
     SILENT_REPEATED = auto()
     RESTORED = auto()
-    SPECTRUM = auto()
+    SUPERNOVA_SPECTRUM = auto()
+    STELLAR_SPECTRUM = auto()
+    AGN_SPECTRUM = auto()
     FOLLOWED_UP = auto()
     SEEN_AGAIN = auto()
     LATE = auto()
@@ -79,23 +81,26 @@ _RULES: dict[Rule, tuple[Route | None, str]] = {
     Rule.SILENT_ONCE: (Route.GARBAGE, "seen on one night, undecided, and never seen again"),
     Rule.SILENT_REPEATED: (Route.EYEBALL, "undecided, not safe to bin, and silent for {undecided_days:g} days"),
     Rule.RESTORED: (Route.EYEBALL, "restored from garbage by a person"),
-    Rule.SPECTRUM: (None, "a spectrum has given its class"),
+    Rule.SUPERNOVA_SPECTRUM: (Route.EXTRAGALACTIC, "a follow-up spectrum shows a supernova"),
+    Rule.STELLAR_SPECTRUM: (Route.GALACTIC, "a follow-up spectrum shows a CV or a flare star"),
+    Rule.AGN_SPECTRUM: (Route.VARIABLE, "a follow-up spectrum shows an AGN or a blazar"),
     Rule.FOLLOWED_UP: (None, "follow-up data has been added, and the earlier decision stands"),
-    Rule.SEEN_AGAIN: (Route.EYEBALL, "it was taken for bogus, but follow-up data shows something there"),
+    Rule.SEEN_AGAIN: (Route.EYEBALL, "it was taken for bogus or an asteroid, but follow-up data shows something there"),
     Rule.LATE: (None, "this alert came late, so the newer decision stands"),
     Rule.PASSING_ASTEROID: (None, "a known asteroid is passing over it, so the earlier decision stands"),
     Rule.STANDS: (None, "this alert is unclear, so the earlier decision stands"),
 }
 ROUTE_OF = np.array([MISSING if route is None else route for route, _ in map(_RULES.__getitem__, Rule)], np.int8)
 
-ROUTE_OF_CLASS = np.array(
-    [Route.EXTRAGALACTIC, Route.GALACTIC, Route.VARIABLE, Route.VARIABLE, Route.GALACTIC, MISSING]
-)
-_AS_IF_MATCHED = {
-    "cv": [TransientClass.CV, TransientClass.FLARE],
-    "agn": [TransientClass.BLAZAR, TransientClass.AGN],
+_RULE_OF_CLASS = {
+    TransientClass.SN: Rule.SUPERNOVA_SPECTRUM,
+    TransientClass.CV: Rule.STELLAR_SPECTRUM,
+    TransientClass.FLARE: Rule.STELLAR_SPECTRUM,
+    TransientClass.BLAZAR: Rule.AGN_SPECTRUM,
+    TransientClass.AGN: Rule.AGN_SPECTRUM,
 }
-"""A spectrum counts as a catalogue would."""
+RULE_OF_SPECTRUM = np.array([*(_RULE_OF_CLASS.get(each, MISSING) for each in TransientClass), MISSING])
+"""By spectral class, with `MISSING` for none."""
 
 _SURROUNDINGS = {
     ContextClass.ORPHAN: "with no known host",
@@ -128,9 +133,6 @@ def propose(alerts: Mapping[str, Array], limits: Thresholds) -> Ints:
         name: alerts[f"{name}_status"] == Match.MATCHED.value
         for name in ("asteroid", "variable", "cv", "agn", "transient")
     }
-    for name, kinds in _AS_IF_MATCHED.items():
-        for kind in kinds:
-            matched[name] |= alerts["spectral_class"] == kind.value
     real, brighter, outburst_mag = alerts["real"], alerts["flux_njy"] > 0, alerts["outburst_mag"]
     on_source = alerts["reference_sep_arcsec"] <= ON_SOURCE_ARCSEC
     flagged = galactic_flag(real, alerts["galactic"])
@@ -156,7 +158,6 @@ def propose(alerts: Mapping[str, Array], limits: Thresholds) -> Ints:
 
     rules = [
         (Rule.ASTEROID, matched["asteroid"] & (alerts["n_nights"] < STATIONARY_NIGHTS)),
-        (Rule.REPORTED, alerts["spectral_class"] == TransientClass.SN.value),
         (Rule.OUTBURST, (matched["cv"] & outburst) | (matched["variable"] & ~matched["agn"] & unusual)),
         (Rule.AGN_FLARE, matched["agn"] & unusual),
         (Rule.CATALOGUED, matched["cv"] | matched["variable"] | matched["agn"]),
@@ -176,4 +177,6 @@ def propose(alerts: Mapping[str, Array], limits: Thresholds) -> Ints:
         # Such as a supernova behind the Milky Way, or one with only the second opinion to go by.
         (Rule.PROMISING, (real >= LIKELY) | (np.isnan(alerts["real_bogus"]) & (alerts["rank"] >= limits.mean_rank))),
     ]
-    return np.select([fits for _, fits in rules], [rule.value for rule, _ in rules], Rule.MIDDLING.value)
+    first = np.select([fits for _, fits in rules], [rule.value for rule, _ in rules], Rule.MIDDLING.value)
+    by_spectrum = RULE_OF_SPECTRUM[alerts["spectral_class"]]
+    return np.where(by_spectrum == MISSING, first, by_spectrum)

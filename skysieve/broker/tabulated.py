@@ -78,4 +78,4 @@ class Tabulated:
         nights = nights_of(curves, self.discovery_mjd, np.full(count, np.nan), noon_utc_days)
         cases = Cases.of(nights, known, panel.portable)
         found = panel.classify(cases, self.context, np.zeros(count, bool)) | (cases.everything if with_features else {})
-        return pd.DataFrame({"id": self.objects["id"], **spelled_out(found)})
+        return pd.DataFrame({"id": self.objects["id"], "n_points": curves.counts, **spelled_out(found)})

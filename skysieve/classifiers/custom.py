@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, Field, PositiveFloat, ValidationError
+from pydantic import BaseModel, Field, JsonValue, PositiveFloat, ValidationError
 
 from skysieve.base.arrays import Array, Floats
 from skysieve.base.errors import SkysieveError
@@ -16,7 +16,7 @@ from skysieve.classifiers.predictors import feature_matrix
 from skysieve.schemas.vocabulary import TransientClass
 
 
-class CustomCard(BaseModel, frozen=True, allow_inf_nan=False):
+class CustomCard(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     name: str = Field(max_length=64)
     surveys: list[str]
     features: list[str] = Field(min_length=1)
@@ -26,6 +26,7 @@ class CustomCard(BaseModel, frozen=True, allow_inf_nan=False):
     """Each column's share of the training set. Equal by default."""
     weight: float = Field(default=0.5, ge=0)
     handles_missing: bool = False
+    notes: JsonValue = None
 
 
 class Custom:

@@ -13,12 +13,13 @@ CATALOGUE_TRUST = 0.95
 SPECTRUM_TRUST = 0.999
 _EACH = np.eye(len(TransientClass), dtype=bool)
 _SPECTRAL_TYPES = {
-    TransientClass.SN: r"(sl)?sn\b|(sl)?sn ?i|supernova|i(a|b|c|i)\w*(-\w+)?$",
-    TransientClass.CV: r"cv$|cataclysmic|(dwarf |classical )?nova$",
+    TransientClass.SN: r"(sl)?sn$|supernova$|"
+    r"((sl)?sn|supernova)?[ -]?(type )?i(ax?|b/?c|[bc]n?|i[bnpl]?|i-[pl])?($|[-\[ ])",
+    TransientClass.CV: r"cv$|am cvn|cataclysmic|(dwarf |classical )?nova$",
     TransientClass.BLAZAR: r"blazar|bl ?lac|fsrq",
     TransientClass.AGN: r"agn|qso|quasar|seyfert",
     TransientClass.FLARE: r"flare|m dwarf|uv cet",
-    TransientClass.REST: r"rest$|other$|tde|varstar|lbv|yso|ilrt|lrn|kilonova|afterglow",
+    TransientClass.REST: r"rest$|(sn )?impostor|other$|tde|varstar|lbv|yso|ilrt|lrn|kilonova|afterglow",
 }
 
 

@@ -126,10 +126,10 @@ def _position(curves: LightCurves, rows: Ints, ra_deg: Floats, dec_deg: Floats) 
 
 
 @inlined
-def _best_of_exposure(last: int, start: int, exposure_id: Ints, detected: Bools) -> tuple[int, int]:
+def _best_of_exposure(last: int, start: int, exposure_id: Ints, band: Ints, detected: Bools) -> tuple[int, int]:
     """Return the point that speaks for an exposure, which is its first detection if any, and the point before them."""
     best = point = last
-    while point >= start and exposure_id[point] == exposure_id[last]:
+    while point >= start and exposure_id[point] == exposure_id[last] and band[point] == band[last]:
         if detected[point] or not detected[best]:
             best = point
         point -= 1
@@ -159,7 +159,7 @@ def _find_landmarks(
         first_mjd, ended = own_mjd[curve], False
         following = offsets[curve + 1] - 1
         while following >= offsets[curve] and not (ended and quiet != _NO_POINT):
-            point, following = _best_of_exposure(following, offsets[curve], exposure_id, detected)
+            point, following = _best_of_exposure(following, offsets[curve], exposure_id, band, detected)
             ended |= first_mjd - mjd[point] > EPISODE_GAP_DAYS
             comparable = band[point] == own_band[curve] and own_mjd[curve] - mjd[point] >= LEAST_BASELINE_DAYS
             if not detected[point]:

@@ -46,10 +46,11 @@ def classify(
     given = Tabulated.read(photometry, objects, Catalogs.open(settings.catalogs))
     survey = (survey or ("ztf" if given.has_bands else HOME_SURVEY)).lower()
     panel = Panel.load(survey, settings.models, settings.classes.custom, settings.classes.priors)
-    write_table(given.classified(panel, ZtfScorer(load_model(MODEL_NAME, settings.models)), days, features), out)
+    table = given.classified(panel, ZtfScorer(load_model(MODEL_NAME, settings.models)), days, features)
+    write_table(table, out)
     notes = [f"Wrote {out}: {len(given.objects):,} objects, taken as {survey} light curves"]
-    if bare := int((given.curves.counts == 0).sum()):
-        notes.append(f"{bare:,} have no photometry, and are classified by position alone")
+    if bare := int((table["n_points"] == 0).sum()):
+        notes.append(f"{bare:,} have no photometry to go by, and are classified by position alone")
     if given.strays:
         notes.append(f"{given.strays:,} rows of photometry belong to no object")
     click.echo(printable("; ".join(notes) + "."), err=True)

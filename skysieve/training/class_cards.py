@@ -48,7 +48,6 @@ _OWN: dict[str, dict[str, Any]] = {
         not_verified=[
             "Calibration on the stream, whose mix of classes is unknown: the labelled objects are few and selected.",
             "Flare stars, of which ZTF has none here.",
-            "Gomez et al.'s objects are anonymous, so some may also be among those that the network is measured on.",
         ],
     ),
 }

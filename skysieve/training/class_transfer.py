@@ -24,6 +24,7 @@ from skysieve.training.class_study import ALL_FOLDS, Folds, Study
 from skysieve.training.estimates import share
 from skysieve.training.ztf_data import Sample
 
+_SAME_LATITUDE_DEG = 0.001
 _FROM_ZTF = np.isin(list(EDGES), ["early_g_r", "later_g_r", "r_i", "i_z", "source_here"])
 
 
@@ -45,8 +46,12 @@ class Labelled:
 class Transfer:
     def __init__(self, study: Study, data: ztf.ZtfData, folder: Path) -> None:
         self._study, self._data, self._prior = study, data, study.prior(ALL_FOLDS)
-        self._peak_colours = read_table(folder / "crts/ztf_colours.parquet")
         packets, curves = data.packets.table, data.curves.table
+        # These objects are anonymous, but their latitudes give away the many that are also measured on.
+        colours = read_table(folder / "crts/ztf_colours.parquet")
+        measured = pd.concat([packets[packets["label"] != MISSING], curves]).drop_duplicates("object_id")["gal_lat_deg"]
+        apart_deg = np.abs(colours["gal_b_deg"].to_numpy()[:, None] - measured.to_numpy()).min(axis=1)
+        self._peak_colours = colours[apart_deg > _SAME_LATITUDE_DEG]
         self.packets = Labelled.of(data.packets, packets[packets["label"] != MISSING].drop_duplicates("object_id"))
         self._curves = {
             f"BTS supernovae, {when}": Labelled.of(data.curves, rows.drop_duplicates("object_id", keep="last"))

@@ -167,7 +167,7 @@ def test_a_spectrum_lifts_garbage_moves_the_class_topic_and_holds_from_its_date_
     ("fields", "named"),
     [
         ({}, "neither"),
-        ({"spectral_type": "teapot"}, "teapot"),
+        ({"spectral_type": "Ice"}, "Ice"),
         ({"spectral_type": "sn", "object_id": "other"}, "No alert of 'other'"),
         ({"photometry": [{"mjd": 2461000.5, "band": "g", "mag": 18}]}, "photometry.0.mjd"),
         ({"photometry": [{"mjd": NOW_MJD + 9, "band": "g", "mag": 18}]}, "future"),
@@ -182,7 +182,37 @@ def test_a_bad_report_is_a_dead_letter_and_changes_nothing(fields, named):
 
 @pytest.mark.parametrize(
     ("written", "name"),
-    [("SLSN-I", "sn"), ("Ia", "sn"), ("IIn", "sn"), ("Nova", "cv"), ("QSO", "agn"), ("TDE", "rest"), ("ILRT", "rest")],
+    [
+        ("SLSN-I", "sn"),
+        ("Ia", "sn"),
+        ("IIn", "sn"),
+        ("Nova", "cv"),
+        ("QSO", "agn"),
+        ("TDE", "rest"),
+        ("ILRT", "rest"),
+        ("SN impostor", "rest"),
+        ("Ib/c", "sn"),
+        ("Type Ia", "sn"),
+        ("SN Ic-BL", "sn"),
+        ("AM CVn", "cv"),
+    ],
 )
 def test_types_as_observers_write_them(written, name):
     assert class_of_type(written).text == name
+
+
+def test_follow_up_can_be_corrected_and_added_to_without_losing_its_evidence():
+    bench, point = Bench(), {"mjd": 61002.0, "band": "g"}
+    bench.feed(alert(drb=0.01))
+    report(bench, photometry=[point | {"mag": 8.2}])
+    report(bench, photometry=[point | {"mag": 18.2}])
+    (last,) = report(bench, photometry=[{"mjd": 61003.0, "band": "i", "mag": 15, "is_limit": True}])
+    assert (last["peak_mag"], last["n_nights"], last["p_rest"] < 0.9) == (pytest.approx(18.2), 2, True)
+
+
+def test_a_spectrums_route_holds_and_an_older_spectrum_does_not_undo_it():
+    bench = Bench()
+    bench.feed(alert(**CORE))
+    report(bench, spectral_type="CV", spectrum_mjd=61001)
+    assert report(bench, spectral_type="AGN", spectrum_mjd=61000) == []
+    assert bench.routes(alert(2, **CORE)) == ["galactic"]

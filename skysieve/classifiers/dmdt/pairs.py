@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from skysieve.base.arrays import Floats, Ints
-from skysieve.base.jit import inlined, kernel, lean_kernel
+from skysieve.base.jit import inlined, lean_kernel
 from skysieve.classifiers.nights import Nights
 
 STAGES = (
@@ -68,7 +68,7 @@ class Tally(NamedTuple):
 def histograms(nights: Nights, label: Ints, classes: int, grid: Grid) -> Floats:
     """Return the pairs by class and cell. In a stage, a curve weighs as the root of its number of pairs."""
     counts = np.zeros((classes, *grid.shape))
-    _count_pairs(nights, label, grid, counts)
+    _count_pairs(nights, label, grid, np.zeros((len(label), len(STAGES))), counts)
     return counts
 
 
@@ -113,18 +113,16 @@ def _add_pairs(nights: Nights, known: Ints, grid: Grid, log_densities: Floats, p
                         sums[curve, stage, each] += log_densities[level, stage, gap, outcome, each]
 
 
-@kernel
-def _count_pairs(nights: Nights, label: Ints, grid: Grid, counts: Floats) -> None:
-    pairs = np.empty(counts.shape[1])
+@lean_kernel
+def _count_pairs(nights: Nights, label: Ints, grid: Grid, pairs: Floats, counts: Floats) -> None:
     for curve in range(len(label)):
-        start, pairs[:] = nights.offsets[curve], 0
+        start = nights.offsets[curve]
         for adding in (False, True):
             for late in range(start, nights.offsets[curve + 1]):
                 for early in range(start, _partners_end(nights, late)):
                     if nights.band[early] == nights.band[late]:
                         stage, gap, outcome = _cell(nights, early, late, grid)
                         if adding:
-                            counts[label[curve], stage, gap, outcome] += pairs[stage]
+                            counts[label[curve], stage, gap, outcome] += 1 / np.sqrt(pairs[curve, stage])
                         else:
-                            pairs[stage] += 1
-            pairs[:] = 1 / np.sqrt(pairs)
+                            pairs[curve, stage] += 1
