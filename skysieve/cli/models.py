@@ -1,5 +1,6 @@
 """`skysieve train` and `skysieve evaluate`."""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -140,7 +141,8 @@ def _add_class_model(name: str, summary: str) -> None:
 
 def _workshop(data: Path) -> "Workshop":
     try:
-        from skysieve.training.classes import Workshop
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # pgmpy warns of its own imports
+            from skysieve.training.classes import Workshop
     except ModuleNotFoundError as error:
         raise SkysieveError(f"Training needs {error.name}: install skysieve with its extra, [train].") from None
     click.echo("Fitting and cross-validating. This takes minutes.", err=True)

@@ -81,9 +81,9 @@ def _needed(table: pd.DataFrame, names: Sequence[str], path: Path) -> str:
 
 def _refuse(bad: Bools, table: pd.DataFrame, column: str, path: Path, cause: str) -> None:
     if bad.any():
-        raise SkysieveError(
-            f"{path}, row {bad.argmax() + 1}, column {column!r}: {table[column].iloc[bad.argmax()]} {cause}."
-        )
+        value = table[column].iloc[bad.argmax()]
+        shown = "the value" if pd.isna(value) else repr(str(value)[:60])
+        raise SkysieveError(f"{path}, row {bad.argmax() + 1}, column {column!r}: {shown} {cause}.")
 
 
 def _words(table: pd.DataFrame, column: str) -> tuple[Ints, Texts]:
