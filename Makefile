@@ -23,7 +23,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 bench: setup
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -W ignore::FutureWarning -m benchmarks
 
 models: setup
 	$(BIN)/skysieve train ztf --out skysieve/classifiers/models

@@ -9,7 +9,7 @@ from skysieve.base.jit import inlined, kernel, lean_kernel
 from skysieve.broker.rules import ROUTE_OF, RULE_OF_SPECTRUM, Rule
 from skysieve.broker.settings import Thresholds
 from skysieve.classifiers.summary import EPISODE_GAP_DAYS
-from skysieve.schemas.vocabulary import MISSING, Route
+from skysieve.schemas.vocabulary import MISSING, Route, TransientClass
 
 _REMEMBERED = {
     "revision": (np.int64, 0),
@@ -33,7 +33,10 @@ _REMEMBERED = {
 }
 MEMORY = np.dtype([(name, dtype) for name, (dtype, _) in _REMEMBERED.items()], align=True)
 """What is remembered of an object besides its light curve."""
-_HAS_CLASS_TOPIC = np.isin(list(Route), [Route.EXTRAGALACTIC, Route.GALACTIC, Route.VARIABLE, Route.EYEBALL])
+_CLASS_TOPIC = np.full((len(Route), len(TransientClass)), MISSING, np.int8)
+"""By route and top class. Ordinary variable stars are most of the stream, and have a topic already."""
+_CLASS_TOPIC[[Route.EXTRAGALACTIC, Route.GALACTIC, Route.VARIABLE, Route.EYEBALL]] = list(TransientClass)
+_CLASS_TOPIC[Route.VARIABLE, TransientClass.REST] = MISSING
 
 
 class Outcome(NamedTuple):
@@ -81,7 +84,7 @@ def decide(
     plain = _Limits(shadow=shadow, noon_utc_days=noon_utc_days, **numbers)
     real, rank = (alerts[name].astype(np.float64) for name in ("real", "rank"))
     _decide(memory, object_row, alerts["mjd"], real, rank, alerts["n_nights"], proposed, ids, ROUTE_OF, plain, outcome)
-    _place_on_class_topics(memory, object_row, alerts["top_class"], _HAS_CLASS_TOPIC, outcome)
+    _place_on_class_topics(memory, object_row, alerts["top_class"], _CLASS_TOPIC, outcome)
     return outcome
 
 
@@ -119,7 +122,7 @@ def _impose(memory: Array, ids: Ints, top_class: Ints, rule: Ints, route: Ints, 
     memory["revision"] += 1
     memory["route"], memory["due_mjd"], memory["decision_id"], memory["latest_id"] = route, np.nan, ids, ids
     late = np.zeros(len(memory), bool)
-    memory["class_topic"] = np.where(_HAS_CLASS_TOPIC[route], top_class, MISSING)
+    memory["class_topic"] = _CLASS_TOPIC[route, top_class]
     topics = memory["class_topic"].copy(), before["class_topic"]
     return Outcome(rule, route, before["route"], before["revision"] + 1, before["latest_id"], late, shadow, *topics)
 
@@ -132,12 +135,12 @@ def _blank_outcome(count: int) -> Outcome:
 
 
 @kernel
-def _place_on_class_topics(memory: Array, object_row: Ints, top_class: Ints, has_topic: Bools, out: Outcome) -> None:
+def _place_on_class_topics(memory: Array, object_row: Ints, top_class: Ints, topic_of: Ints, out: Outcome) -> None:
     for alert in range(len(object_row)):
         state = memory[object_row[alert]]
         out.previous_class_topic[alert] = state["class_topic"]
         if out.rule[alert] != Rule.LATE.value:
-            state["class_topic"] = top_class[alert] if has_topic[out.route[alert]] else MISSING
+            state["class_topic"] = topic_of[out.route[alert], top_class[alert]]
         out.class_topic[alert] = state["class_topic"]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from skysieve.base.arrays import Array, Bools, Floats, Ints
 from skysieve.base.errors import SkysieveError
-from skysieve.base.jit import kernel
+from skysieve.base.jit import kernel, lean_kernel
 
 LEAF = -1
 LEAST_PROBABILITY = 1e-3
@@ -87,7 +87,7 @@ class Trees:
     """By node: the greatest input that goes left, or a leaf's term of the sum."""
     missing_goes_right: Bools
     children: Ints
-    """By node: left and right. Both come after their parent, so every walk ends."""
+    """By node: left and right. Both come after their parent, and before the next tree."""
     root: Ints
     """By tree."""
     ensemble: Ints
@@ -109,6 +109,7 @@ class Trees:
         splits = np.flatnonzero(self.feature != LEAF)
         children = self.children[splits]
         require(trees > 0 and (self.root < nodes).all(), "`root` points outside the nodes")
+        require((self.root[1:] > self.root[:-1]).all(), "`root` is not in order")
         require((self.ensemble < ensembles).all(), "`ensemble` points outside the ensembles")
         require((self.feature >= LEAF).all(), "`feature` is negative")
         require(((children > splits[:, None]) & (children < nodes)).all(), "`children` do not follow their parents")
@@ -122,8 +123,9 @@ class Trees:
         """Return each ensemble's sum for each row."""
         require(self.accepts(matrix.shape[1]), "the matrix has too few columns")
         sums = np.zeros((len(self.boosted), len(matrix)))
+        nodes = self.feature, self.value, self.missing_goes_right, self.children
         _add_leaves(
-            matrix, self.feature, self.value, self.missing_goes_right, self.children, self.root, self.ensemble, sums
+            np.ascontiguousarray(matrix.T), *nodes, self.root, self.ensemble, np.empty(len(matrix), np.uint32), sums
         )
         return sums
 
@@ -141,25 +143,34 @@ class ClassTrees(Trees):
         return softmax(np.ascontiguousarray(self.sums(matrix).T))
 
 
-@kernel
+@lean_kernel
 def _add_leaves(
-    matrix: Floats,
+    columns: Floats,
     feature: Ints,
     value: Floats,
     missing_goes_right: Bools,
     children: Ints,
     root: Ints,
     ensemble: Ints,
+    at: Ints,
     sums: Floats,
 ) -> None:
-    for tree in range(len(root)):  # outermost, so that a tree stays in the cache for all the rows
-        for row in range(len(matrix)):
-            node = root[tree]
-            while feature[node] != LEAF:
-                x = matrix[row, np.uint16(feature[node])]
-                # No `if`: which way a row goes is the one thing that the processor cannot guess.
-                node = children[node, np.uint8((x > value[node]) | (np.isnan(x) & missing_goes_right[node]))]
-            sums[ensemble[tree], row] += value[node]
+    """Take each node in turn and move on the rows that are at it. Unlike a walk, this runs on many rows at once."""
+    for tree in range(len(root)):
+        total = sums[ensemble[tree]]
+        for row in range(len(at)):
+            at[row] = root[tree]
+        for node in range(root[tree], root[tree + 1] if tree + 1 < len(root) else len(feature)):
+            if feature[node] == LEAF:
+                continue
+            here, inputs, most = np.uint32(node), columns[feature[node]], value[node]
+            left, right = children[node, 0], children[node, 1]
+            missing = right if missing_goes_right[node] else left
+            for row in range(len(at)):
+                onward = right if inputs[row] > most else left if inputs[row] <= most else missing
+                at[row] = onward if at[row] == here else at[row]
+        for row in range(len(at)):
+            total[row] += value[at[row]]
 
 
 def require(holds: bool | np.bool_, fault: str) -> None:

@@ -24,8 +24,10 @@ SCORED, DEAD_LETTER, HEARTBEAT = map(_load, ("scored", "dead-letter", "heartbeat
 
 
 def compact(schema: Schema) -> str:
-    """Return a schema as it travels with each message: without its documentation."""
-    bare = json.loads(json.dumps(schema), object_hook=lambda node: {k: v for k, v in node.items() if k != "doc"})
+    """Return a schema as it travels with each message: without what only a reader needs."""
+    bare = json.loads(
+        json.dumps(schema), object_hook=lambda node: {k: v for k, v in node.items() if k not in ("doc", "default")}
+    )
     return json.dumps(bare, separators=(",", ":"))
 
 

@@ -64,8 +64,8 @@ def test_a_catalogued_object_has_its_class(tmp_path, role, kind, name):
     (tmp_path / "known.csv").write_text(f"ra,dec,type\n150,30,{kind}\n")
     skysieve("catalogs", "add", tmp_path / "known.csv", "--role", role, "--catalogs", tmp_path)
     bench = Bench(tmp_path)
-    bench.feed(alert(**STAR))
-    assert bench.topics[f"class.{name}"][0][f"p_{name}"] >= 0.95
+    assert bench.feed(alert(**STAR))[0][f"p_{name}"] >= 0.95
+    assert len(bench.topics[f"class.{name}"]) == (name != "rest")
 
 
 def test_priors_scale_the_odds():
