@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --editable
 
 .PHONY: setup demo test lint bench models
 
@@ -7,25 +8,29 @@ setup: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(INSTALL) .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(INSTALL) '.[dev]'
 	touch $@
 
 demo: setup
 	$(BIN)/skysieve demo
 
-test: setup
+test: .venv/installed-dev
 	$(BIN)/pytest
 
-lint: setup
+lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: setup
+bench: .venv/installed-dev
 	$(BIN)/python -W ignore::FutureWarning -m benchmarks
 
-models: setup
+models: .venv/installed-dev
 	$(BIN)/skysieve train ztf --out skysieve/classifiers/models
 	$(BIN)/skysieve train vra --out skysieve/classifiers/models
 	$(BIN)/skysieve train fusion --out skysieve/classifiers/models
