@@ -67,7 +67,7 @@ class Publisher(threading.Thread):
         self._heartbeat, self._on_published = heartbeat, on_published
         self._properties = {**output.properties(), "logger": logger}
         self._woken, self._finishing = threading.Event(), threading.Event()
-        self._next_heartbeat_s = 0.0
+        self._next_heartbeat_s = self._deadline_s = 0.0
         self.connected = False
         self.failure: Exception | None = None
 
@@ -76,16 +76,22 @@ class Publisher(threading.Thread):
 
     def finish(self, timeout_s: float) -> None:
         """Publish what is left, if that can be done in time. The rest stays in the outbox for the next run."""
+        self._deadline_s = time.monotonic() + timeout_s
         self._finishing.set()
         self.wake()
         self.join(timeout_s)
 
     def run(self) -> None:
         try:
-            while not self._publish_until_finished() and not self._finishing.wait(_RETRY_S):
-                pass
+            while not self._publish_until_finished() and self._worth_retrying():
+                time.sleep(_RETRY_S)
         except Exception as error:
             self.failure = error
+
+    def _worth_retrying(self) -> bool:
+        if not self._finishing.is_set():
+            return True
+        return time.monotonic() < self._deadline_s and self._store.counters().get("backlog", 0) > 0
 
     def _publish_until_finished(self) -> bool:
         """Return False after a fault. A new producer then settles the old one's transaction, whatever its state."""
