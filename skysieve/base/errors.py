@@ -1,5 +1,16 @@
 """The one kind of error that is shown to users as a message, with no traceback."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
 
 class SkysieveError(Exception):
     """Something that the user can mend. The message names the file, field or setting, and the cause."""
+
+
+def first_fault(error: "ValidationError", whole: str) -> str:
+    """The first field at fault and the cause. `whole` names the input, for a fault that lies in no one field."""
+    first = error.errors()[0]
+    return f"{'.'.join(map(str, first['loc'])) or whole}: {first['msg']}"

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from skysieve.base.errors import SkysieveError
+from skysieve.base.errors import SkysieveError, first_fault
 from skysieve.broker import decisions
 from skysieve.broker.history import merge
 from skysieve.broker.ledger import Ledger
@@ -75,10 +75,7 @@ def apply_records(
                 store, pipeline, report.object_id, report.curve(), report.spectral_type, report.spectrum_mjd, now_mjd
             )
         except ValidationError as error:
-            first = error.errors()[0]
-            letters.append(
-                dead_letter(index, f"{'.'.join(map(str, first['loc'])) or 'the report'}: {first['msg']}"[:500])
-            )
+            letters.append(dead_letter(index, first_fault(error, "the report")[:500]))
         except ReportError as error:
             letters.append(dead_letter(index, str(error)))
     Ledger(store, pipeline.limits, Stopwatch()).record_dead_letters(ZTF.name, letters)

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, Field, JsonValue, PositiveFloat, ValidationError
 
 from skysieve.base.arrays import Array, Floats
-from skysieve.base.errors import SkysieveError
+from skysieve.base.errors import SkysieveError, first_fault
 from skysieve.classifiers.cases import Cases
 from skysieve.classifiers.fusion import evidence_from
 from skysieve.classifiers.predictors import feature_matrix
@@ -35,14 +35,11 @@ class Custom:
             import onnxruntime
         except ImportError:
             raise SkysieveError(f"{path} needs ONNX Runtime: install skysieve with its extra, [onnx].") from None
-        self._path, card_path = path, path.with_suffix(".json")
+        card_path = path.with_suffix(".json")
         try:
             self.card = card = CustomCard.model_validate_json(card_path.read_text(encoding="utf-8-sig"))
         except ValidationError as error:
-            first = error.errors()[0]
-            raise SkysieveError(
-                f"{card_path}, {'.'.join(map(str, first['loc'])) or 'the file'}: {first['msg']}"
-            ) from None
+            raise SkysieveError(f"{card_path}, {first_fault(error, 'the file')}") from None
         known = Cases.blank().everything
         if unknown := [name for name in card.features if name not in known]:
             raise SkysieveError(

@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from skysieve.base.arrays import Array, Columns
-from skysieve.base.errors import SkysieveError
+from skysieve.base.errors import SkysieveError, first_fault
 from skysieve.classifiers.bayes.network import Network
 from skysieve.classifiers.dmdt.densities import Densities
 from skysieve.classifiers.fusion import Fusion
@@ -137,9 +137,7 @@ def _read_card(path: Path) -> _CardFile:
     try:
         return _CardFile.model_validate_json(path.read_bytes())
     except ValidationError as error:
-        first = error.errors()[0]
-        field = ".".join(map(str, first["loc"])) or "the file"
-        raise SkysieveError(f"{path} is not a model card: {field}: {first['msg']}") from error
+        raise SkysieveError(f"{path} is not a model card: {first_fault(error, 'the file')}") from error
 
 
 def _read_predictors(path: Path, card_file: _CardFile) -> dict[str, Predictor]:

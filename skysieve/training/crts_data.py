@@ -24,7 +24,6 @@ PERIODIC_STARS = 300
 _CLASSES = {each.text: each.value for each in TransientClass} | dict.fromkeys(
     ["hpm", "other"], TransientClass.REST.value
 )
-_FROM_ADDED_CATALOGS = ("host", "radio", "redshift")
 
 
 @dataclass(frozen=True)
