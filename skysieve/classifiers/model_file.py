@@ -119,10 +119,15 @@ def holds_models(folder: Path) -> bool:
     return any(folder.glob("*.npz")) or (folder / HISTORY).is_dir()
 
 
+def _is_empty(folder: Path) -> bool:
+    """Such a folder is to be filled later. One that holds other things was probably named by mistake."""
+    return folder.is_dir() and all(each.name.startswith((".", "lost+found")) for each in folder.iterdir())
+
+
 def load_model(name: str, folder: Path | None = None) -> Model:
     """Read and check a model from a folder of models, or the shipped one if that folder has none of this name."""
-    if folder is not None and not holds_models(folder):
-        raise SkysieveError(f"{folder} holds no model. `skysieve train` writes them.")
+    if folder is not None and not (holds_models(folder) or _is_empty(folder)):
+        raise SkysieveError(f"{folder} holds no model, and is not an empty folder. `skysieve train` writes models.")
     card_path = (folder if folder and any(folder.glob(f"{name}.*")) else SHIPPED_MODELS) / f"{name}.json"
     arrays_path = card_path.with_suffix(".npz")
     card_file = _read_card(card_path)

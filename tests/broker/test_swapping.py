@@ -37,6 +37,16 @@ def folders(tmp_path):
     return {name: tmp_path / name for name in ("models", "catalogs")}
 
 
+def test_an_empty_folder_of_models_can_be_filled_later(tmp_path):
+    (tmp_path / ".gitkeep").touch()
+    swapped = Swapped(Settings(models=tmp_path))
+    assert swapped.current.scorer.model.version == load_model("ztf").version
+    version = save_scorer(tmp_path, 1)
+    for _ in range(2):
+        swapped.models.check()
+    assert swapped.current.scorer.model.version == version
+
+
 def test_a_bad_file_of_one_kind_holds_back_only_its_kind(folders, tmp_path, caplog):
     swapped = Swapped(Settings(**folders))
 
