@@ -122,7 +122,6 @@ class KafkaSource:
     def rewind(self) -> None:
         """Forget what was read since the last commit. The next poll starts from the store's offsets."""
         self._drop(list(self._reading))
-        self._expired.clear()
         self._nights.be_patient()
 
     def pause(self, paused: bool) -> None:
@@ -173,6 +172,7 @@ class KafkaSource:
 
     def _opening_move(self, partition: Partition, stored: Bookmark) -> Move:
         topic = self._nights.topics[partition[0]]
+        del self._expired[partition]  # a gap from an earlier turn here is found again, or another worker counted it
         if (offset := topic.next_offset(stored)) is None:
             # What a night has lost since the broker first ran is a gap. What was gone before then is not.
             offset = 0 if topic.night and topic.night > self._first_run else OFFSET_BEGINNING

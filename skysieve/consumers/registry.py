@@ -2,6 +2,7 @@
 
 import json
 import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from skysieve.base.errors import SkysieveError, UnavailableError
 from skysieve.schemas.codec.program import UnreadableError
 
 TIMEOUT_S = 3.0
+_PROBE_WAIT_S = 0.02
 _LISTING_LASTS_S = 1.0
 """So that a batch of junk costs one look at the registry, and not one for each message."""
 
@@ -31,6 +33,8 @@ class Schemas:
         self._url = registry_url and registry_url.rstrip("/")
         self._listed: list[int] = []
         self._listed_s = -_LISTING_LASTS_S
+        self._failed, self._prober = False, ThreadPoolExecutor(1)
+        self._probe: Future[Any] | None = None
 
     def by_id(self, schema_id: int) -> Any:
         """Raise `UnreadableError` if there is no such schema, and `UnavailableError` if that cannot be told now."""
@@ -40,9 +44,22 @@ class Schemas:
         if not self._url:
             raise UnreadableError(f"its schema id {schema_id} is not known. A newer schema needs rubin.registry")
         worth_asking = schema_id in self._listed or time.monotonic() - self._listed_s >= _LISTING_LASTS_S
-        if worth_asking and (schema := self._from_registry(schema_id)) is not None:
+        if worth_asking and (schema := self._ask(schema_id)) is not None:
             return schema
         raise UnreadableError(f"its schema id {schema_id} is not in the registry")
+
+    def _ask(self, schema_id: int) -> Any:
+        """After a failure, wait for the registry again only once it has answered a thread: other surveys wait too."""
+        if self._failed:
+            probe = self._probe = self._probe or self._prober.submit(self._from_registry, schema_id)
+            if not wait([probe], _PROBE_WAIT_S).done:
+                raise UnavailableError("The schema registry at rubin.registry has not answered yet.")
+            self._probe = None
+            probe.result()
+        self._failed = True
+        schema = self._from_registry(schema_id)
+        self._failed = False
+        return schema
 
     def _from_registry(self, schema_id: int) -> Any:
         try:

@@ -1,5 +1,7 @@
 import io
 import json
+import threading
+from contextlib import suppress
 
 import fastavro
 import numpy as np
@@ -10,6 +12,7 @@ from astropy.io import fits
 from astropy.time import Time
 
 from skysieve.base.errors import SkysieveError, UnavailableError
+from skysieve.consumers.registry import Schemas
 from skysieve.schemas.encoding import IMAGES
 from skysieve.schemas.vocabulary import PointKind
 from tests.offline import Bench, skysieve
@@ -136,6 +139,29 @@ def test_a_registry_that_is_down_misaddressed_or_gone_condemns_no_alert():
     with pytest.raises(UnavailableError, match="Cannot reach") as raised:
         decode_as("rubin", [rubin_packet()], registry=url.replace("//", "//me:hunter2@"))
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_registry_that_hangs_is_not_waited_for_at_each_retry():
+    registry, freed, schema = Registry({1101: rubin_schema(1101)}), threading.Event(), None
+    registry.down = True
+
+    def hanging_after_a_failure(*request):
+        if registry.asked:
+            freed.wait(10)
+        return registry(*request)
+
+    with serving(hanging_after_a_failure) as url:
+        schemas = Schemas(None, f"{url}/schema-registry")
+        for cause in ("503", "not answered yet", "not answered yet"):
+            with pytest.raises(UnavailableError, match=cause):
+                schemas.by_id(1101)
+        registry.down = False
+        freed.set()
+        for _ in range(500):
+            with suppress(UnavailableError):
+                schema = schema or schemas.by_id(1101)
+    assert schema["name"].endswith("alert")
+    assert len(registry.asked) == 3
 
 
 def test_a_folder_may_hold_whole_schemas_by_id_and_a_broken_one_is_named(tmp_path):
