@@ -94,7 +94,8 @@ def _report_stream(load, store_path, pipeline, folder, batches):
                 if batch >= 0:  # the one before loaded the compiled code
                     wall_s[worker] += time.perf_counter() - before_s[0]
                     cpu_s[worker] += time.process_time() - before_s[1]
-        if keeper.count_off():
+        keeper.follow(leading=False)
+        if keeper.switched_off:
             raise RuntimeError("A filter was switched off.")
         sent = sum(count for name, count in filtered.counters().items() if name.startswith("filtered/"))
     copy.unlink()

@@ -2,13 +2,13 @@
 
 from datetime import date
 from random import Random
+from unittest.mock import patch
 
+from skysieve.broker.filters import notices
 from skysieve.broker.filters.keeper import Keeper
-from skysieve.broker.filters.notices import apply_notices
-from skysieve.broker.settings import Settings
-from skysieve.schemas.alerts import DeadLetter
+from skysieve.broker.settings import Notices, Settings
 from skysieve.simulate import ztf_packet
-from tests.offline import Bench
+from tests.offline import Bench, Handed
 
 
 class FilterBench(Bench):
@@ -24,13 +24,16 @@ class FilterBench(Bench):
             self.file.write_text(text)
         for _ in range(2):
             self.keeper.watched.check()
-        self.keeper.follow_file()
+        self.keeper.follow(leading=False)
         return self.drain()
 
-    def notify(self, *notices):
-        self.store.atomically(
-            lambda: apply_notices(self.worker, notices, lambda at, why: DeadLetter(str(at), why, b""))
-        )
+    def count_off(self):
+        self.keeper.follow(leading=False)
+        return self.keeper.switched_off
+
+    def notify(self, *records):
+        with patch.object(notices, "KafkaSource", lambda *_: Handed(self.store, "notices", records)):
+            notices.NoticeIntake(Notices(), self.worker, date(2026, 1, 1)).take(len(records), 0)
         return self.drain()
 
     def got(self, topic, *fields):

@@ -15,6 +15,8 @@ from skysieve.broker.store import Store
 from skysieve.broker.worker import Worker
 from skysieve.cli import main
 from skysieve.consumers.adapter import Decoder
+from skysieve.consumers.bookmarks import UNREAD, Bookmark, Move
+from skysieve.consumers.kafka import Packets
 from skysieve.consumers.ztf import ZtfAdapter
 from skysieve.schemas.alerts import DeadLetter
 from skysieve.schemas.encoding import as_containers
@@ -24,6 +26,21 @@ NOW_MJD = 61_400.0
 
 def decode(packets):
     return Decoder(ZtfAdapter()).packets(packets, lambda row, cause: DeadLetter(str(row), cause, packets[row]), NOW_MJD)
+
+
+class Handed:
+    """A source whose next batch is these records."""
+
+    paused = False
+
+    def __init__(self, store, stream, records):
+        start = store.bookmarks(stream, [stream]).get(partition := (stream, 0), UNREAD)
+        offsets = max(start.next_offset, 0) + np.arange(len(records))
+        moves = {partition: Move(start, Bookmark(int(offsets[-1]) + 1, ""))}
+        self._batch = Packets(list(records), [partition], offsets * 0, offsets, offsets * np.nan, moves, 0)
+
+    def poll(self, *_):
+        return self._batch
 
 
 class Bench:

@@ -15,6 +15,10 @@ class UnavailableError(SkysieveError):
     """A part cannot be used just now. A running broker waits and tries again."""
 
 
+class RecordError(SkysieveError):
+    """A report or a notice cannot be applied. From a stream, it becomes a dead letter."""
+
+
 NOT_THE_RECORDS_FAULT = (SkysieveError, OSError, MemoryError)
 """Any other error from a stage is put down to the record in hand, which must not stop the stream."""
 

@@ -1,6 +1,5 @@
 """Takes in what observers found: more photometry, or a class from a spectrum. The object is classified again."""
 
-from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Annotated, Literal, Self
 
@@ -8,10 +7,10 @@ import numpy as np
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from skysieve.base.arrays import Ints
-from skysieve.base.errors import NOT_THE_RECORDS_FAULT, SkysieveError, first_fault, stage_failure
+from skysieve.base.errors import RecordError, first_fault
 from skysieve.broker import revisions
 from skysieve.broker.history import merge
-from skysieve.broker.inspection import UnknownObjectError, locate
+from skysieve.broker.inspection import locate
 from skysieve.broker.ledger import Ledger
 from skysieve.broker.people import verdicts
 from skysieve.broker.pipeline import DECISION, FEATURE_PREFIX, KEPT_EVIDENCE, Pipeline
@@ -21,15 +20,10 @@ from skysieve.classifiers.forced import forced_features
 from skysieve.classifiers.identity import class_of_type
 from skysieve.classifiers.summary import summarise
 from skysieve.consumers.adapter import MAX_DAYS_AHEAD, MAX_POINTS_PER_ALERT
-from skysieve.schemas.alerts import DeadLetter
 from skysieve.schemas.curves import LightCurves, curves_from_mags
 from skysieve.schemas.vocabulary import MISSING, Band, Kind, PointKind
 
 Mjd = Annotated[float, Field(ge=50_000, le=100_000)]
-
-
-class ReportError(SkysieveError):
-    """A report cannot be applied."""
 
 
 class Point(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -67,31 +61,14 @@ class Report(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return curves_from_mags(np.array([0, len(mjd)]), mjd, band, mag, error_mag, is_limit)
 
 
-def apply_records(
-    store: Store,
-    pipeline: Pipeline,
-    records: Sequence[bytes],
-    dead_letter: Callable[[int, str], DeadLetter],
-    now_mjd: float,
-) -> list[DeadLetter]:
-    """Apply reports in JSON, within a transaction, and return those that cannot be applied."""
-    letters = []
-    for index, record in enumerate(records):
-        try:
-            report = Report.model_validate_json(record)
-            spectrum = report.spectral_type, report.spectrum_mjd
-            with store.transaction():
-                apply_report(store, pipeline, report.name, report.curve(), *spectrum, now_mjd)
-        except ValidationError as error:
-            letters.append(dead_letter(index, first_fault(error, "the report")[:500]))
-        except (ReportError, UnknownObjectError) as error:
-            letters.append(dead_letter(index, str(error)))
-        except NOT_THE_RECORDS_FAULT:
-            raise
-        except Exception as error:
-            letters.append(dead_letter(index, stage_failure(error)))
-    store.count({f"reports/{pipeline.survey.name}/applied": len(records) - len(letters)})
-    return letters
+def apply_record(store: Store, pipeline: Pipeline, now_mjd: float, record: bytes) -> None:
+    """Apply a report in JSON, within a transaction."""
+    try:
+        report = Report.model_validate_json(record)
+    except ValidationError as error:
+        raise RecordError(first_fault(error, "the report")[:500]) from None
+    apply_report(store, pipeline, report.name, report.curve(), report.spectral_type, report.spectrum_mjd, now_mjd)
+    store.count({f"reports/{pipeline.survey.name}/applied": 1})
 
 
 def apply_report(
@@ -108,17 +85,17 @@ def apply_report(
     A spectrum with no date counts from the object's newest alert.
     """
     if (spectral_class := class_of_type(spectral_type or "")) is None and spectral_type is not None:
-        raise ReportError(
+        raise RecordError(
             f"The type {spectral_type!r} is not known. Use sn, cv, blazar, agn, flare, rest, or one such as SN Ia."
         )
     if points.mjd.max(initial=spectrum_mjd or 0) > now_mjd + MAX_DAYS_AHEAD:
-        raise ReportError(f"The follow-up of {name!r} is dated in the future.")
+        raise RecordError(f"The follow-up of {name!r} is dated in the future.")
     survey, object_id = locate(store, name)
     pipeline, objects = pipeline.of(survey), store.load_objects(survey, np.array([object_id], object))
     memory, noon_utc_days = objects.memory, pipeline.survey.noon_utc_days
     if spectral_class is not None:
         if spectrum_mjd is not None and spectrum_mjd < memory["spectral_mjd"][0]:
-            raise ReportError(f"{object_id!r} already has a newer spectrum, of MJD {memory['spectral_mjd'][0]:.2f}.")
+            raise RecordError(f"{object_id!r} already has a newer spectrum, of MJD {memory['spectral_mjd'][0]:.2f}.")
         undated_mjd = max(memory["newest_mjd"][0], memory["spectral_mjd"][0])
         memory["spectral_class"], memory["spectral_mjd"] = spectral_class, spectrum_mjd or undated_mjd
 

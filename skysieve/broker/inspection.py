@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skysieve.base.arrays import Columns, take_rows
-from skysieve.base.errors import SkysieveError
+from skysieve.base.errors import RecordError
 from skysieve.broker.pipeline import DECISION, FEATURE_PREFIX
 from skysieve.broker.store import Store
 from skysieve.broker.surveys import SURVEYS
@@ -27,7 +27,7 @@ class Explanation(NamedTuple):
     """None if it was scored by another model than the one at hand."""
 
 
-class UnknownObjectError(SkysieveError):
+class UnknownObjectError(RecordError):
     """A name fits no stored object, or more than one."""
 
 

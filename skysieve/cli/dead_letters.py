@@ -2,7 +2,6 @@
 
 import time
 from datetime import UTC, datetime
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -28,15 +27,15 @@ def dead_letters() -> None:
 
 
 @dead_letters.command(name="list")
-@click.option("--limit", type=click.IntRange(1), default=50, help="Only the newest this many.")
+@click.option("--limit", type=click.IntRange(1, 2**62), default=50, help="Only the newest this many.")
 @store_option
 @config_option
 def list_(limit: int, store: Location | None, config: Path | None) -> None:
     """List them, newest first, with their causes."""
-    from skysieve.broker.dead_letters import pages
+    from skysieve.broker.dead_letters import newest
 
     with existing_store(config, store) as opened:
-        letters = list(islice(chain.from_iterable(pages(opened, newest_first=True)), limit))
+        letters = newest(opened, limit)
     rows = [
         (number, survey, f"{datetime.fromtimestamp(unix_s, UTC):%Y-%m-%d %H:%M}", *rest)
         for number, survey, unix_s, *rest in letters
@@ -52,10 +51,10 @@ def list_(limit: int, store: Location | None, config: Path | None) -> None:
 @config_option
 def save(letter: int, file: Path, store: Location | None, config: Path | None) -> None:
     """Write one record to a new FILE, as it came."""
-    from skysieve.broker.dead_letters import pages, payloads
+    from skysieve.broker.dead_letters import named, payloads
 
     with existing_store(config, store) as opened:
-        (payload,) = payloads(opened, next(pages(opened, [letter])))
+        (payload,) = payloads(opened, named(opened, [letter]))
     with file.open("xb") as out:
         out.write(payload)
 

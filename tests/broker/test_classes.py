@@ -1,6 +1,7 @@
 """Classes in the stream, and follow-up."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,7 +9,8 @@ from skl2onnx import to_onnx
 from sklearn.linear_model import LogisticRegression
 
 from skysieve.base.errors import SkysieveError
-from skysieve.broker.follow_up import apply_records
+from skysieve.broker.follow_up import apply_record
+from skysieve.broker.streaming.intake import apply_singly
 from skysieve.classifiers.identity import class_of_type
 from skysieve.schemas.alerts import DeadLetter
 from skysieve.simulate import detection, limit, ztf_packet
@@ -25,9 +27,8 @@ def chances(message, member=""):
 def report(bench, object_id=NAME, **fields):
     record = json.dumps({"object_id": object_id, **fields}).encode()
     with bench.store.transaction():
-        letters = apply_records(
-            bench.store, bench.worker.pipeline, [record], lambda _, cause: DeadLetter("", cause, record), NOW_MJD
-        )
+        apply = partial(apply_record, bench.store, bench.worker.pipeline, NOW_MJD)
+        letters = apply_singly(bench.store, apply, [record], lambda _, cause: DeadLetter("", cause, record))
         bench.topics["refused"] += letters
     return bench.drain()
 

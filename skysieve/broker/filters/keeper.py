@@ -38,7 +38,9 @@ class Keeper:
             logger.info("No filter file is set, so the store's filters stay in force: %s", ", ".join(names))
         self._swept = self._noticed = shelf.sieve_in_force(self._store) if self._store.database.shared else None
         self._noticed_s = 0.0
-        self.follow_file()
+        self.switched_off = 0
+        """How many filters were, at the last look."""
+        self._follow_file()
 
     def __enter__(self) -> Self:
         if self.watched:
@@ -55,11 +57,16 @@ class Keeper:
     def stale(self) -> bool:
         return self.watched is not None and self.watched.stale
 
-    def count_off(self) -> int:
+    def follow(self, leading: bool) -> bool:
+        """Follow the file and, if this worker holds the lease, the maps. Return whether there may be more to do."""
+        self._follow_file()
         sieve = shelf.sieve_in_force(self._store)
-        return len(sieve.faults) if sieve else 0
+        self.switched_off = len(sieve.faults) if sieve else 0
+        if leading and self._store.database.shared:
+            self._sweep_again(sieve)
+        return leading and self._take_notices(sieve)
 
-    def follow_file(self) -> None:
+    def _follow_file(self) -> None:
         if self.watched is None or (sieve := self.watched.current) is self._installed:
             return
         from skysieve.broker.filters.backwards import change_pieces
@@ -74,15 +81,9 @@ class Keeper:
         for name, cause in sieve.faults.items():
             logger.error("The filter %s is switched off: %s", name, cause)
 
-    def follow_maps(self) -> bool:
-        """For the worker that holds the lease. Return whether there may be more to do."""
-        if self._store.database.shared:
-            self._sweep_again()
-        return self._take_notices()
-
-    def _sweep_again(self) -> None:
+    def _sweep_again(self, sieve: "Sieve | None") -> None:
         """Alerts that other workers had in hand as a map came met neither that map nor its match backwards."""
-        if (sieve := shelf.sieve_in_force(self._store)) is not self._noticed:
+        if sieve is not self._noticed:
             self._noticed, self._noticed_s = sieve, time.monotonic()
         if sieve is not self._swept and time.monotonic() - self._noticed_s >= IN_FLIGHT_S:
             from skysieve.broker.filters.backwards import match_backwards
@@ -90,9 +91,8 @@ class Keeper:
             self._store.atomically(lambda: match_backwards(self._worker, self._swept))
             self._swept = sieve
 
-    def _take_notices(self) -> bool:
+    def _take_notices(self, sieve: "Sieve | None") -> bool:
         """Nothing connects to their cluster until a region asks for them."""
-        sieve = shelf.sieve_in_force(self._store)
         if sieve is None or not any(region.notices for region in sieve.regions.values()):
             return False
         from skysieve.broker.filters.notices import NoticeIntake

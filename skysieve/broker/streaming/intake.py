@@ -3,25 +3,26 @@
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from functools import partial
 
 import numpy as np
 
-from skysieve.base.errors import UnavailableError
+from skysieve.base.errors import NOT_THE_RECORDS_FAULT, RecordError, UnavailableError, stage_failure
 from skysieve.base.units import mjd_from_unix_s
-from skysieve.broker.follow_up import apply_records
+from skysieve.broker.follow_up import apply_record
 from skysieve.broker.ledger import Ledger
 from skysieve.broker.science.drift import Drift
 from skysieve.broker.settings import Output
-from skysieve.broker.store import OvertakenError, Progress, StoreError
+from skysieve.broker.store import OvertakenError, Progress, Store, StoreError
 from skysieve.broker.streaming.sources import Source
 from skysieve.broker.topics import FOLLOW_UP_TOPIC
 from skysieve.broker.worker import SETTLED_PER_BATCH, Worker
 from skysieve.consumers.adapter import Decoder
 from skysieve.consumers.bookmarks import Partition
 from skysieve.consumers.kafka import KafkaSource, Packets
+from skysieve.schemas.alerts import DeadLetter
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +37,25 @@ def survey_clock_mjd(progress: Mapping[Partition, Progress], lags: Mapping[Parti
     behind = [progress.get(each, Progress(0, 0.0)).newest_mjd for each, lag in lags.items() if lag != 0]
     newest_mjd = min(behind) if behind else max((each.newest_mjd for each in progress.values()), default=0.0)
     return max(newest_mjd - CLOCK_MARGIN_DAYS, 0.0) if lags else 0.0
+
+
+def apply_singly(
+    store: Store, apply: Callable[[bytes], None], records: Sequence[bytes], as_letter: Callable[[int, str], DeadLetter]
+) -> list[DeadLetter]:
+    """Apply records in turn, within a transaction. One that fails is undone and returned, and so stops nothing."""
+    letters = []
+    for index, record in enumerate(records):
+        try:
+            with store.transaction():
+                apply(record)
+        except RecordError as error:
+            letters.append(as_letter(index, str(error)))
+        except NOT_THE_RECORDS_FAULT:
+            raise
+        except Exception as error:
+            letters.append(as_letter(index, stage_failure(error)))
+            logger.exception("A stage failed on %s", letters[-1].origin)
+    return letters
 
 
 class Intake(ABC):
@@ -55,7 +75,7 @@ class Intake(ABC):
             return False
         try:
             if (packets := self.source.poll(batch_size, wait_s)).moves:
-                self._commit(packets)
+                self._report(self._commit(packets))
             if not self.source.paused:
                 self.polled_unix_s = time.time()
             return bool(packets.moves)
@@ -71,7 +91,18 @@ class Intake(ABC):
             return False
 
     @abstractmethod
-    def _commit(self, packets: Packets) -> None: ...
+    def _commit(self, packets: Packets) -> list[DeadLetter]:
+        """In one transaction, `_claim` the records, apply them, and keep as dead letters those that fail."""
+
+    def _claim(self, packets: Packets, newest_mjd: Mapping[Partition, float] = {}) -> None:
+        self.worker.store.move_bookmarks(self.name, packets.moves, newest_mjd)
+        self.worker.store.count({f"expired/{self.name}": packets.expired})
+
+    def _report(self, letters: list[DeadLetter]) -> None:
+        if letters:
+            logger.warning(
+                "%d dead letter(s), the first from %s: %r", len(letters), letters[0].origin, letters[0].cause
+            )
 
 
 class AlertIntake(Intake):
@@ -92,31 +123,42 @@ class AlertIntake(Intake):
             if self.worker.settle_silent(self.name, clock_mjd) < SETTLED_PER_BATCH:
                 self._settled_s = now_s
 
-    def _commit(self, packets: Packets) -> None:
+    def _commit(self, packets: Packets) -> list[DeadLetter]:
         self.worker.watch.restart()
         batch = self._decoder.packets(packets.values, packets.dead_letter, mjd_from_unix_s(time.time()))
         newest = np.zeros(len(packets.partitions))
         np.maximum.at(newest, packets.partition_row[batch.source], batch.alerts.mjd)
         newest_mjd = dict(zip(packets.partitions, newest.tolist(), strict=True))
         self.worker.watch.lap("decode")
-
-        def move_bookmarks() -> None:
-            self.worker.store.move_bookmarks(self.name, packets.moves, newest_mjd)
-            self.worker.store.count({f"expired/{self.name}": packets.expired})
-
-        done = self.worker.commit(batch, packets.arrived_unix_s, move_bookmarks)
+        done = self.worker.commit(batch, packets.arrived_unix_s, partial(self._claim, packets, newest_mjd))
         self._busy_s = time.monotonic()
         card = self.worker.pipeline.of(self.name).scorer.model.card
         for _, judged in done.parts:
             self._drift.observe(self.name, card.reference if self.name in card.surveys else None, judged)
-        if done.dead_letters:
-            first = done.dead_letters[0]
-            logger.warning(
-                "%d dead letter(s), the first from %s: %r", len(done.dead_letters), first.origin, first.cause
-            )
+        return done.dead_letters
 
 
-class ReportIntake(Intake):
+class RecordIntake(Intake):
+    """A slow stream, whose records are applied one at a time."""
+
+    def _commit(self, packets: Packets) -> list[DeadLetter]:
+        def claim_and_apply() -> list[DeadLetter]:
+            self._claim(packets)
+            letters = apply_singly(self.worker.store, self._apply, packets.values, packets.dead_letter)
+            self._keep(self.name, letters)
+            return letters
+
+        return self.worker.store.atomically(claim_and_apply)
+
+    @abstractmethod
+    def _apply(self, record: bytes) -> None:
+        """Raise `RecordError` to refuse it."""
+
+    def _keep(self, stream: str, letters: list[DeadLetter]) -> None:
+        Ledger(self.worker.store, self.worker.pipeline.limits, self.worker.watch).record_dead_letters(stream, letters)
+
+
+class ReportIntake(RecordIntake):
     """Observers' reports, from the output cluster."""
 
     def __init__(self, output: Output, worker: Worker, first_run: date, refresh_s: float) -> None:
@@ -124,14 +166,10 @@ class ReportIntake(Intake):
         source = KafkaSource(output.properties(), inbox, first_run, None, stored, refresh_s)
         super().__init__(FOLLOW_UP_TOPIC, source, worker)
 
-    def _commit(self, packets: Packets) -> None:
-        store, pipeline, now_mjd = self.worker.store, self.worker.pipeline, mjd_from_unix_s(time.time())
+    def _apply(self, record: bytes) -> None:
+        apply_record(self.worker.store, self.worker.pipeline, mjd_from_unix_s(time.time()), record)
 
-        def apply() -> None:
-            store.move_bookmarks(self.name, packets.moves)
-            letters = apply_records(store, pipeline, packets.values, packets.dead_letter, now_mjd)
-            survey = pipeline.survey.name  # a faulty report may name none
-            Ledger(store, pipeline.limits, self.worker.watch).record_dead_letters(survey, letters)
-            store.count({f"reports/{survey}/dead_letter": len(letters)})
-
-        store.atomically(apply)
+    def _keep(self, stream: str, letters: list[DeadLetter]) -> None:
+        survey = self.worker.pipeline.survey.name  # a faulty report may name none
+        super()._keep(survey, letters)
+        self.worker.store.count({f"reports/{survey}/dead_letter": len(letters)})

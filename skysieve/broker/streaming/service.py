@@ -95,7 +95,6 @@ class Service:
             Chore(5, self._check_format, by_every_worker=True),
             Chore(0.25, partial(self._reports.take, _REPORTS_PER_BATCH, wait_s=0)),
             Chore(0.25, self._follow_filters, by_every_worker=True),
-            Chore(0.25, self._filters.follow_maps),
             Chore(0, self._settle),
             Chore(0.25, lambda: sweep.step(self._store, worker.pipeline.catalogs)),
             Chore(60, lambda: prune(self._store, settings.retention, time.time())),
@@ -166,10 +165,11 @@ class Service:
             self._worker.pipeline = pipeline
             logger.info("Now scoring with %s and %s", pipeline.models_version, pipeline.catalogs.version)
 
-    def _follow_filters(self) -> None:
-        self._filters.follow_file()
-        self.readings.filters_off = self._filters.count_off()
+    def _follow_filters(self) -> bool:
+        more = self._filters.follow(self._lease.held)
+        self.readings.filters_off = self._filters.switched_off
         self.readings.stale_inputs["filters"] = self._filters.stale
+        return more
 
     def _check_format(self) -> None:
         """Stop if a worker of a newer release has migrated the store."""

@@ -86,15 +86,15 @@ def test_garbage_is_left_out_unless_asked_for_and_a_restore_by_another_process_i
 def test_a_filter_that_fails_is_switched_off_at_that_message_and_the_others_go_on(tmp_path, batch_size):
     text = filters(frail=("CASE WHEN mag > 19.5 THEN band::INTEGER > 0 ELSE true END", "first"), sound="true")
     bench = FilterBench(tmp_path, text + filters(typo="magg < 1", scored="true", mode=("true", "once")))
-    assert bench.keeper.count_off() == 3
+    assert bench.count_off() == 3
     packets = [alert(0, mag, f"ZTF26aaaaaa{number}") for number, mag in enumerate([18, 18, 18, 20, 18, 18, 18])]
     for at in range(0, 7, batch_size):
         bench.feed(*packets[at : at + batch_size])
     assert [len(bench.topics[topic]) for topic in ("frail", "sound", "scored")] == [3, 7, 7]
-    assert bench.keeper.count_off() == 4
+    assert bench.count_off() == 4
     bench.reload(filters(frail=("true", "first")))
     bench.feed(*(alert(1, 18, f"ZTF26aaaaaa{number}") for number in range(7)))
-    assert (bench.keeper.count_off(), len(bench.topics["frail"]), len(bench.topics["sound"])) == (0, 7, 7)
+    assert (bench.count_off(), len(bench.topics["frail"]), len(bench.topics["sound"])) == (0, 7, 7)
 
 
 def test_a_worker_with_no_file_keeps_the_stores_filters_and_an_empty_file_stops_them(tmp_path):
@@ -137,7 +137,7 @@ def test_hostless_and_unreported_need_their_catalogues_and_a_report_counts_from_
     packets = [alert(night, history=[detection(60999.3, 19.0)]) for night in range(3)]
     bare = FilterBench(tmp_path, EXAMPLES.read_text())
     bare.feed(*packets)
-    assert (bare.keeper.count_off(), bare.got("hostless"), bare.got("unreported")) == (0, [], [])
+    assert (bare.count_off(), bare.got("hostless"), bare.got("unreported")) == (0, [], [])
     for file, role in {"galaxies.csv": "galaxies", "tns_public_objects.csv.zip": "transients"}.items():
         skysieve("catalogs", "add", tmp_path / file, "--role", role, "--catalogs", tmp_path / "catalogs")
     bench = FilterBench(tmp_path, EXAMPLES.read_text(), catalogs=tmp_path / "catalogs")

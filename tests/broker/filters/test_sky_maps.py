@@ -1,15 +1,16 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import astropy.units as u
 import pytest
 from mocpy import MOC
 
 from skysieve.base.errors import SkysieveError
-from skysieve.broker.filters import keeper
+from skysieve.broker.filters import backwards, keeper, shelf
 from skysieve.simulate import ztf_packet
 from tests.filtering import FilterBench, filters
-from tests.offline import Bench, decode
+from tests.offline import Bench, decode, skysieve
 from tests.sky_maps import notice, sky_map
 
 GW = "[regions.gw]\nnotices = true\n"
@@ -106,11 +107,32 @@ def test_an_alert_that_another_worker_had_in_hand_as_the_map_came_is_not_missed(
     with ThreadPoolExecutor(1) as thread, other.store.transaction():
         other.worker.commit(decode([alert("in-hand")]))
         thread.submit(bench.reload).result()
-    bench.keeper.follow_maps()
+    bench.keeper.follow(leading=True)
     bench.drain()
     assert bench.got("gw") == []
     monkeypatch.setattr(keeper, "IN_FLIGHT_S", 0)
     for _ in range(2):
-        bench.keeper.follow_maps()
+        bench.keeper.follow(leading=True)
         bench.drain()
     assert bench.got("gw", *SAID) == [("in-hand", "region", True, "S1")]
+
+
+def test_a_notice_that_makes_a_stage_fail_is_undone_and_can_be_replayed(tmp_path, store_location, monkeypatch):
+    bench = FilterBench(tmp_path, GW + filters(gw="in_region('gw')"), path=store_location)
+    bench.feed(alert("centre"))
+    with monkeypatch.context() as patch:
+        patch.setattr(backwards, "match_backwards", lambda *_: 1 / 0)
+        bench.notify(notice())
+    assert "ZeroDivisionError" in bench.topics["dead-letter"][0]["cause"]
+    assert not shelf.stored_pieces(bench.store).names("notice")
+    assert bench.store.progress("notices")["notices", 0].next_offset == 1
+    assert "1 taken in" in skysieve("dead-letters", "replay", "--store", store_location)
+    bench.drain()
+    assert bench.got("gw", *SAID) == [("centre", "region", True, "S251121a")]
+
+
+def test_the_leader_asks_once_a_turn_for_the_filters_in_force(tmp_path, store_location):
+    bench = FilterBench(tmp_path, filters(every="true"), path=store_location)
+    with mock.patch.object(shelf, "stored_pieces", wraps=shelf.stored_pieces) as asked:
+        bench.keeper.follow(leading=True)
+    assert asked.call_count == 1

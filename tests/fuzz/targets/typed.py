@@ -3,12 +3,12 @@
 import json
 from functools import cache
 
+from skysieve.base.errors import RecordError
 from skysieve.broker.filters.conditions import clauses_of
 from skysieve.broker.filters.file import read_filter_file
-from skysieve.broker.follow_up import apply_records
+from skysieve.broker.follow_up import apply_record
 from skysieve.broker.settings import Settings
 from skysieve.review.app.search import search
-from skysieve.schemas.alerts import DeadLetter
 from skysieve.simulate import ztf_packet
 from tests.fuzz.mutations import mutated_text, mutated_tree
 from tests.fuzz.targets.tables import written
@@ -103,11 +103,10 @@ def read_report(record):
     store, pipeline = _bench().store, _bench().worker.pipeline
     try:
         with store.transaction():
-            raise _UndoError(apply_records(store, pipeline, [record], lambda _, why: DeadLetter("", why, b""), NOW_MJD))
-    except _UndoError as undone:
-        letters = undone.args[0]
-    assert not any("a stage failed" in letter.cause for letter in letters), letters
-    return not letters
+            apply_record(store, pipeline, NOW_MJD, record)
+            raise _UndoError
+    except (_UndoError, RecordError) as ending:
+        return isinstance(ending, _UndoError)
 
 
 class _UndoError(Exception):
