@@ -13,9 +13,7 @@ x-skysieve: &skysieve
 x-client: &client
   SKYSIEVE_CONFIG: /etc/skysieve/skysieve.toml
   SKYSIEVE_OUTPUT__BOOTSTRAP: kafka:9093
-  SKYSIEVE_OUTPUT__KAFKA: >-
-    {"security.protocol": "SASL_SSL", "sasl.mechanism": "SCRAM-SHA-512",
-    "ssl.ca.location": "/run/secrets/kafka-certificate"}
+  SKYSIEVE_OUTPUT__KAFKA: '{"ssl.ca.location": "/run/secrets/kafka-certificate"}'
 
 x-lasting: &lasting
   restart: unless-stopped

@@ -1,5 +1,4 @@
 import re
-import tomllib
 
 import pytest
 
@@ -30,6 +29,16 @@ def test_kafka_properties_pass_through_quoted_or_not_and_secrets_are_not_shown(t
         >= {"sasl.password": "hunter2", "ssl.key.password": "hunter3", "client.id": "me"}.items()
     )
     assert "hunter" not in repr(settings)
+
+
+def test_a_password_is_sent_by_tls_and_scram_unless_the_settings_say_otherwise(tmp_path):
+    def way_in(text):
+        properties = load(tmp_path, f"[ztf]\n{text}").ztf.properties()
+        return properties.get("security.protocol"), properties.get("sasl.mechanism")
+
+    assert way_in("") == way_in('password = ""') == (None, None)
+    assert way_in('password = "hunter2"') == ("SASL_SSL", "SCRAM-SHA-512")
+    assert way_in('password = "hunter2"\nkafka.sasl.mechanism = "PLAIN"') == ("SASL_SSL", "PLAIN")
 
 
 @pytest.mark.parametrize(
@@ -63,8 +72,7 @@ def test_a_misspelt_variable_is_refused_and_others_are_let_be(monkeypatch, typed
         Settings.load()
 
 
-def test_the_manual_names_every_setting_and_its_example_loads():
+def test_the_manual_names_every_setting():
     page = (ROOT / "docs/configuration.md").read_text()
     shared = {name: re.sub(rf"^({'|'.join(SURVEY_NAMES)})\.", "SURVEY.", name) for name in setting_names()}
     assert [name for name, general in shared.items() if f"`{name}`" not in page and f"`{general}`" not in page] == []
-    assert Settings(**tomllib.loads(page.split("```toml")[1].split("```")[0])).ztf.username

@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 LOCAL_KAFKA = "127.0.0.1:9092"
+_SAFE_LOGIN = {"security.protocol": "SASL_SSL", "sasl.mechanism": "SCRAM-SHA-512"}
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 Topics = Annotated[
     list[Annotated[str, StringConstraints(pattern=r"^([A-Za-z0-9._-]|\{date\})+$")]], Field(min_length=1)
@@ -61,10 +62,11 @@ class Cluster(_Section, frozen=True):
     kafka: Annotated[dict[str, str | bool | int | float], BeforeValidator(_dotted)] = Field(default={}, repr=False)
 
     def properties(self) -> dict[str, Any]:
-        """Return what librdkafka needs to connect."""
+        """Return what librdkafka needs to connect. Left to itself, it would ignore a password and use no TLS."""
         login = {"sasl.username": self.username, "sasl.password": self.password and self.password.get_secret_value()}
         return {
             "bootstrap.servers": self.bootstrap,
+            **(_SAFE_LOGIN if self.password else {}),
             **{name: each for name, each in login.items() if each},
             **self.kafka,
         }

@@ -82,7 +82,7 @@ def output(settings: Settings) -> Iterator[Finding]:
 
 
 def _connection(cluster: Cluster, section: str) -> Iterator[Finding]:
-    protocol = str(cluster.kafka.get("security.protocol", "PLAINTEXT")).upper()
+    protocol = str(cluster.properties().get("security.protocol", "PLAINTEXT")).upper()
     yield Finding(Level.OK, f"{cluster.bootstrap} answers, by {protocol}")
     if cluster.password and protocol != "SASL_SSL":
         fate = "is used without TLS" if protocol.startswith("SASL") else "is not used"
