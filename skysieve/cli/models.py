@@ -75,7 +75,7 @@ def evaluate() -> None:
 @tables_option
 @models_out_option
 @plots_option
-def train_vra(data: Path, tables: tuple[Path, Path] | None, out: Path, plots: Path) -> None:
+def train_vra(data: Path | None, tables: tuple[Path, Path] | None, out: Path, plots: Path) -> None:
     """ATLAS's real and galactic scorers, for day 1 and day N."""
     from skysieve.training.scorers import vra, vra_report
 
@@ -91,7 +91,7 @@ def train_vra(data: Path, tables: tuple[Path, Path] | None, out: Path, plots: Pa
 @tables_option
 @models_option
 @plots_option
-def evaluate_vra(data: Path, tables: tuple[Path, Path] | None, models: Path | None, plots: Path) -> None:
+def evaluate_vra(data: Path | None, tables: tuple[Path, Path] | None, models: Path | None, plots: Path) -> None:
     """ATLAS's scorers, on the validation rows."""
     from skysieve.classifiers.vra.atlas import AtlasScorer
     from skysieve.training.scorers import vra_report
@@ -104,7 +104,7 @@ def evaluate_vra(data: Path, tables: tuple[Path, Path] | None, models: Path | No
 @train.command(name="ztf")
 @data_option
 @models_out_option
-def train_ztf(data: Path, out: Path) -> None:
+def train_ztf(data: Path | None, out: Path) -> None:
     """ZTF's real and galactic scorers."""
     from skysieve.training.scorers import ztf
 
@@ -114,7 +114,7 @@ def train_ztf(data: Path, out: Path) -> None:
 @evaluate.command(name="ztf")
 @data_option
 @config_option
-def evaluate_ztf(data: Path, config: Path | None) -> None:
+def evaluate_ztf(data: Path | None, config: Path | None) -> None:
     """ZTF's scorers, refitted for each fold, and the routes that your thresholds give."""
     from skysieve.broker.settings import Settings
     from skysieve.training.scorers import ztf
@@ -126,7 +126,7 @@ def evaluate_ztf(data: Path, config: Path | None) -> None:
 @evaluate.command(name="crowd")
 @data_option
 @click.option("--replays", type=click.IntRange(1), default=20, help="Orders of the votes to average over.")
-def evaluate_crowd(data: Path, replays: int) -> None:
+def evaluate_crowd(data: Path | None, replays: int) -> None:
     """The consensus, on public sets of real votes and boxes."""
     from skysieve.review.crowd import study
 
@@ -139,14 +139,14 @@ def evaluate_crowd(data: Path, replays: int) -> None:
 @evaluate.command(name="active")
 @data_option
 @click.option("--repeats", type=click.IntRange(1), default=30, help="Splits of the sky to average over.")
-def evaluate_active(data: Path, repeats: int) -> None:
+def evaluate_active(data: Path | None, repeats: int) -> None:
     """How many verdicts active choice saves, on ATLAS's labels."""
     from skysieve.review.crowd.active_study import measure_active
 
     print_quality("Active choice against random choice", measure_active(existing_data(data), repeats))
 
 
-def _vra_splits(data: Path, tables: tuple[Path, Path] | None) -> "tuple[Split, Split]":
+def _vra_splits(data: Path | None, tables: tuple[Path, Path] | None) -> "tuple[Split, Split]":
     from skysieve.training.scorers.vra_data import own_splits, published_splits
 
     return own_splits(*tables) if tables else published_splits(existing_data(data))
@@ -161,7 +161,7 @@ def _add_class_model(name: str, summary: str) -> None:
     @data_option
     @models_out_option
     @plots_option
-    def train_one(data: Path, out: Path, plots: Path) -> None:
+    def train_one(data: Path | None, out: Path, plots: Path) -> None:
         workshop = _workshop(data)
         for model in workshop.build(name):
             save_model(model, out)
@@ -170,14 +170,14 @@ def _add_class_model(name: str, summary: str) -> None:
     @evaluate.command(name=name, help=f"{summary} It is refitted for each fold.")
     @data_option
     @plots_option
-    def evaluate_one(data: Path, plots: Path) -> None:
+    def evaluate_one(data: Path | None, plots: Path) -> None:
         workshop = _workshop(data)
         for model in workshop.build(name):
             print_quality(model.card.name, model.card.quality)
         _name_plots(workshop.plot(name, plots))
 
 
-def _workshop(data: Path) -> "Workshop":
+def _workshop(data: Path | None) -> "Workshop":
     with needing_the_extra(), warnings.catch_warnings(action="ignore", category=FutureWarning):  # of pgmpy's imports
         from skysieve.training.classes.workshop import Workshop
     click.echo("Fitting and cross-validating. This takes minutes.", err=True)

@@ -31,7 +31,7 @@ labels_option = click.option("--labels", type=EXISTING_FILE, help="Table of id a
 @curves_option
 @labels_option
 @models_out_option
-def train_stars(data: Path, only: str | None, curves: tuple[Path, ...], labels: Path | None, out: Path) -> None:
+def train_stars(data: Path | None, only: str | None, curves: tuple[Path, ...], labels: Path | None, out: Path) -> None:
     """The variable-star models."""
     for model in _star_models(data, only, curves, labels):
         save_model(model, out)
@@ -42,7 +42,7 @@ def train_stars(data: Path, only: str | None, curves: tuple[Path, ...], labels: 
 @only_option
 @curves_option
 @labels_option
-def evaluate_stars(data: Path, only: str | None, curves: tuple[Path, ...], labels: Path | None) -> None:
+def evaluate_stars(data: Path | None, only: str | None, curves: tuple[Path, ...], labels: Path | None) -> None:
     """The variable-star models, refitted for each fold."""
     for model in _star_models(data, only, curves, labels):
         print_quality(model.card.name, model.card.quality)
@@ -71,7 +71,9 @@ def train_junk(
     save_model(votes.train(voted), out)
 
 
-def _star_models(data: Path, only: str | None, curves: tuple[Path, ...], labels: Path | None) -> "Iterator[Model]":
+def _star_models(
+    data: Path | None, only: str | None, curves: tuple[Path, ...], labels: Path | None
+) -> "Iterator[Model]":
     if bool(curves) != bool(labels) or (labels and only == "ground"):
         raise click.UsageError("--curves and --labels go together, and refit the TESS models.")
     click.echo("Fitting and cross-validating. This takes minutes.", err=True)
@@ -80,7 +82,7 @@ def _star_models(data: Path, only: str | None, curves: tuple[Path, ...], labels:
             from skysieve.training.stars import space
 
         real = space.Labelled.read(curves, labels) if labels else space.Labelled.kepler(existing_data(data))
-        yield from space.train(real, space.ground_shapes(data) if (data / "stars").is_dir() else {})
+        yield from space.train(real, space.ground_shapes(data) if data and (data / "stars").is_dir() else {})
     if only != "tess" and not labels:
         from skysieve.training.stars import ground, ground_data
 
