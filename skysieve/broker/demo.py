@@ -1,10 +1,13 @@
 """The real broker on a simulated night, with librdkafka's in-process cluster in place of a Kafka server."""
 
+import io
 import logging
 import shutil
+import tarfile
 import threading
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,9 +28,10 @@ from skysieve.context.catalogs import Catalogs
 from skysieve.context.cosmology import distance_modulus_mag
 from skysieve.context.roles import Role
 from skysieve.schemas.messages import Message
-from skysieve.simulate.night import Galaxy, simulate_night
+from skysieve.simulate.night import Galaxy, Simulated, simulate_night
 
 ALERTS = 2000
+_SAMPLE_ALERTS = 250
 _TOPIC = "ztf_simulated"
 _MOST_IN_FLIGHT = 80
 """The in-process cluster keeps only the last 5 MB of a partition."""
@@ -39,8 +43,8 @@ class Night(NamedTuple):
     """As a subscriber got them, best first."""
 
 
-def run_demo(store_path: Path, archive: Path, on_progress: Callable[[int], object]) -> Night:
-    """Replace the store at `store_path`, and the `archive`, with those of the simulated night."""
+def run_demo(store_path: Path, archive: Path, sample: Path, on_progress: Callable[[int], object]) -> Night:
+    """Replace the store at `store_path`, the `archive` and the `sample` of packets with the simulated night's."""
     shutil.rmtree(archive, ignore_errors=True)
     for suffix in ("", "-wal", "-shm"):
         Path(f"{store_path}{suffix}").unlink(missing_ok=True)
@@ -54,7 +58,7 @@ def run_demo(store_path: Path, archive: Path, on_progress: Callable[[int], objec
             output=Output(bootstrap=address, create_topics=False),
         )
         pipeline = Pipeline.from_settings(settings)
-    stop = threading.Event()
+    stop, newest = threading.Event(), deque[Simulated](maxlen=_SAMPLE_ALERTS)
     logging.getLogger("skysieve").setLevel(logging.ERROR)  # the broken packet is counted at the end
     with Store(store_path) as store, ThreadPoolExecutor(1) as threads:
         broker = threads.submit(Service(settings, Worker(store, pipeline, settings.stamp_budget_mb)).run, stop)
@@ -75,16 +79,27 @@ def run_demo(store_path: Path, archive: Path, on_progress: Callable[[int], objec
                 cluster.produce(
                     _TOPIC, simulated.packet[:-100] if sent == 700 else simulated.packet, simulated.object_id
                 )
+                newest.append(simulated)
                 if sent % 20 == 0:
                     wait_for(sent - _MOST_IN_FLIGHT, np.inf)
             wait_for(ALERTS, 0)
         finally:
             stop.set()
         counters = store.counters()
+    _save_packets(newest, sample)
     follow(settings.output, Archive(folder=archive), threading.Event(), once=True)
     with Subscriber("extragalactic", address, prefix=settings.output.prefix, stop="latest") as alerts:
         heard = list(alerts)
     return Night(counters, sorted(heard, key=lambda message: (-message["rank"], message["object_id"])))
+
+
+def _save_packets(alerts: Iterable[Simulated], path: Path) -> None:
+    """As ZTF's nightly archives hold them."""
+    with tarfile.open(path, "w:gz", compresslevel=1) as packets:
+        for alert in alerts:
+            member = tarfile.TarInfo(f"{alert.object_id}.avro")
+            member.size = len(alert.packet)
+            packets.addfile(member, io.BytesIO(alert.packet))
 
 
 def _hosts(catalogs: Catalogs) -> list[Galaxy]:
