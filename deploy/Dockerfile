@@ -2,6 +2,7 @@
 FROM python:3.11-slim AS build
 COPY pyproject.toml README.md LICENSE /source/
 COPY skysieve /source/skysieve
+COPY deploy/kafka/run /source/deploy/kafka/run
 RUN python -m venv /opt/skysieve && /opt/skysieve/bin/pip install --no-cache-dir /source
 
 FROM python:3.11-slim
