@@ -3,20 +3,31 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.stats import binomtest
 
-from skysieve.base.arrays import Array, Floats, Ints, group_members, offsets_from
+from skysieve.base.arrays import Array, Bools, Floats, Ints, group_members, offsets_from
+from skysieve.base.intervals import share_interval
 from skysieve.classifiers.model_file import Estimate
 
 DRAWS = 1000
 
 
-def share(hits: Array) -> Estimate:
-    """Return the share that is true, with an exact (Clopper-Pearson) interval."""
+def share(hits: Array, weight: Floats | None = None) -> Estimate:
+    """Return the share that is true, with a binomial interval."""
     if not len(hits):
         return Estimate(value=None, low=None, high=None)
-    count = int(np.count_nonzero(hits))
-    return _rounded(count / len(hits), binomtest(count, len(hits)).proportion_ci(), len(hits))
+    weight = np.ones(len(hits)) if weight is None else weight
+    value = float(np.average(np.asarray(hits, bool), weights=weight))
+    return _rounded(value, share_interval(value, _kish_size(weight)), len(hits))
+
+
+def change_of_share(old: Bools, new: Bools, weight: Floats) -> Estimate:
+    """Bound the rows that became true and those that ceased to be, each at 97.5%, so that both hold at 95%."""
+    if not len(old):
+        return Estimate(value=None, low=None, high=None)
+    size = _kish_size(weight)
+    gained, lost = (float(np.average(each, weights=weight)) for each in (new & ~old, old & ~new))
+    gain, loss = (share_interval(each, size, 0.975) for each in (gained, lost))
+    return _rounded(gained - lost, (gain[0] - loss[1], gain[1] - loss[0]), len(old))
 
 
 def bootstrapped(figure: Callable[[Ints], float], groups: Array) -> Estimate:
@@ -42,6 +53,10 @@ def auc(truth: Array, score: Floats, weight: Floats | None = None) -> float:
     below = np.append(0, np.cumsum(weight[negative]))
     beaten = sum(below[np.searchsorted(score[negative], score[positive], side)] for side in ("left", "right"))
     return float(weight[positive] @ beaten / (2 * pairs)) if (pairs := weight[positive].sum() * below[-1]) else np.nan
+
+
+def _kish_size(weight: Floats) -> float:
+    return float(weight.sum() ** 2 / (weight**2).sum())
 
 
 def _rounded(value: float, interval: Sequence[float], rows: int) -> Estimate:

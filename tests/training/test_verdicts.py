@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
 from skysieve.base.errors import SkysieveError
@@ -51,6 +52,14 @@ def test_the_audit_sample_stands_for_all_garbage_and_garbage_that_was_looked_up_
     sent = (rows["verdict"][139:197] == "good").sum()
     measured = retrain(rows, "ztf", None, LIMITS).candidate.card.quality["in force"][BINNED]
     assert measured.value == pytest.approx(50 / (50 + sent), abs=1e-4)
+
+
+def test_none_binned_among_a_few_real_objects_is_no_proof_of_none_ever():
+    quality = retrain(fooled(), "ztf", None, LIMITS).candidate.card.quality
+    binned = quality["in force"][BINNED]
+    assert (binned.value, binned.low) == (0, 0)
+    assert binned.high == pytest.approx(binomtest(0, binned.rows).proportion_ci().high, abs=1e-4)
+    assert quality["change"][BINNED].low < -binned.high < binned.high < quality["change"][BINNED].high
 
 
 def test_what_held_only_earlier_is_not_promoted():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skysieve.base.intervals import share_interval
 from skysieve.broker.store import Store
 from skysieve.broker.store.database import integers
 from skysieve.schemas.vocabulary import MISSING, Route, Verdict
@@ -80,15 +81,10 @@ def weigh_answer(store: Store, survey: str, verdict: Verdict, probability: float
 
 
 def loss(counters: Mapping[str, int], survey: str) -> Loss | None:
-    """Weigh each answer by the inverse of its chance. The 95% interval is Clopper and Pearson's, at Kish's size."""
+    """Weigh each answer by the inverse of its chance."""
     count, total, real, squared = (
         counters.get(f"audit_weights/{survey}/{name}", 0) for name in ("count", "all", "real", "squared")
     )
     if not count:
         return None
-    from scipy.special import betaincinv
-
-    rate, size = real / total, total**2 / squared
-    hits, misses = rate * size, (1 - rate) * size
-    low, high = float(betaincinv(hits, misses + 1, 0.025)), float(betaincinv(hits + 1, misses, 0.975))
-    return Loss(rate, low if hits else 0.0, high if misses else 1.0, count, total)
+    return Loss(real / total, *share_interval(real / total, total**2 / squared), count, total)

@@ -18,7 +18,7 @@ from skysieve.classifiers.model_file import Card, Model, Quality
 from skysieve.classifiers.predictors import feature_matrix
 from skysieve.classifiers.reference import Reference
 from skysieve.classifiers.vra.rank import rank
-from skysieve.training.estimates import auc, bootstrapped
+from skysieve.training.estimates import auc, bootstrapped, change_of_share, share
 from skysieve.training.verdicts.fitting import fit_best, log_loss
 
 LABELS = {"good": (1, 0), "galactic": (1, 1), "proper-motion": (0, 1), "garbage": (0, np.nan)}
@@ -78,19 +78,20 @@ def retrain(verdicts: pd.DataFrame, survey: str, models: Path | None, limits: Th
 
 def _compare(rivals: dict[str, tuple[Floats, Floats]], labels: Floats, weight: Floats, limits: Thresholds) -> Quality:
     """Return each figure for the old model, for the new, and for the change, which is paired object by object."""
-    old, new = (_figures(scores, labels, weight, limits) for scores in rivals.values())
+    old, new = (_figures(scores, labels, weight) for scores in rivals.values())
     change = {name: _difference(new[name], old[name]) for name in old}
+    # Few real objects are binned, and a bootstrap of none would claim that none ever is.
+    real = labels[:, 0] == 1
+    bins = [((each[0] < limits.first_real) | (rank(*each) < limits.first_rank))[real] for each in rivals.values()]
+    binned = [*(share(each, weight[real]) for each in bins), change_of_share(bins[0], bins[1], weight[real])]
     return {
-        title: {name: bootstrapped(figure, np.arange(len(labels))) for name, figure in figures.items()}
-        for title, figures in zip([*rivals, CHANGE], (old, new, change), strict=True)
+        title: {name: bootstrapped(figure, np.arange(len(labels))) for name, figure in figures.items()} | {BINNED: lost}
+        for title, figures, lost in zip([*rivals, CHANGE], (old, new, change), binned, strict=True)
     }
 
 
-def _figures(
-    scores: tuple[Floats, Floats], labels: Floats, weight: Floats, limits: Thresholds
-) -> dict[str, Callable[[Ints], float]]:
-    ranks, good, real = rank(*scores), (labels[:, 0] == 1) & (labels[:, 1] == 0), labels[:, 0] == 1
-    binned = (scores[0] < limits.first_real) | (ranks < limits.first_rank)
+def _figures(scores: tuple[Floats, Floats], labels: Floats, weight: Floats) -> dict[str, Callable[[Ints], float]]:
+    ranks, good = rank(*scores), (labels[:, 0] == 1) & (labels[:, 1] == 0)
     judged = [column for column in range(2) if {0, 1} <= set(labels[:, column])]
 
     def loss(rows: Ints) -> float:
@@ -101,10 +102,7 @@ def _figures(
         rows = rows[~np.isnan(ranks[rows])]
         return auc(good[rows], ranks[rows], weight[rows])
 
-    def lost(rows: Ints) -> float:
-        return float(np.average(binned[rows], weights=(weight * real)[rows])) if real[rows].any() else np.nan
-
-    return {LOSS: loss, RANKING: ranking, BINNED: lost}
+    return {LOSS: loss, RANKING: ranking}
 
 
 def _difference(new: Callable[[Ints], float], old: Callable[[Ints], float]) -> Callable[[Ints], float]:
