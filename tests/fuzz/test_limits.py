@@ -233,6 +233,17 @@ def test_the_size_of_a_request(web, sent_as):
         assert (status(99), status(100_000)) == (401, 413)
 
 
+def test_the_rate_of_requests(tmp_path):
+    Store(tmp_path / "store.db").close()
+    with open_app(Settings(store=tmp_path / "store.db", review={"requests_per_minute": 30})) as app:
+        one, other = (TestClient(app, "http://127.0.0.1:8465", client=(f"127.0.0.{each}", 1)) for each in (1, 2))
+        with capped(CAP_S, CAP_MB), one:
+            replies = [one.get(path) for path in ("/api/queue", "/static/app.css", "/absent") * 100]
+        assert [each.status_code for each in replies] == [200, 200, 404] * 10 + [429] * 270
+        assert "review.requests_per_minute" in replies[-1].json()["detail"]
+        assert other.get("/api/queue").status_code == 200
+
+
 def test_the_rate_of_wrong_passwords(web):
     with capped(CAP_S, CAP_MB):
         statuses = [web.post("/api/session", json={"name": "ada", "password": "wrong"}).status_code for _ in range(200)]

@@ -48,6 +48,14 @@ class Given:
     undone_unix_s: float | None
 
 
+class JudgedAlreadyError(VerdictError):
+    """A verdict would replace a different one, of which its giver has not been told."""
+
+    def __init__(self, standing: Given) -> None:
+        super().__init__(f"{standing.object_id} already has the verdict {standing.verdict}, from {standing.author}.")
+        self.standing = standing
+
+
 _DECISIONS_SEARCHED = 100
 _COLUMNS = [field.name for field in fields(Given)]
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM verdicts"
@@ -62,19 +70,25 @@ def give(
     limits: Thresholds,
     seen_id: int | None = None,
     chosen_by: ChosenBy = "search",
+    replaces: int | Literal["any"] | None = "any",
 ) -> Given:
-    """`seen_id` names the decision that was on show, which an alert may have replaced since."""
+    """`seen_id` names the decision that was on show, which an alert may have replaced since.
+
+    A standing verdict that differs gives way only if `replaces` names it.
+    """
 
     def work() -> Given:
         route, held, standing_id = _state(store, survey, object_id)
         seen = as_records(store.decisions(np.array([standing_id if seen_id is None else seen_id]), DECISION))
         if [(each["survey"], each["object_id"]) for each in seen] != [(survey, object_id)]:
             raise VerdictError(f"Decision {seen_id} is not about {object_id}.")
-        replaced = _standing(store, survey, object_id)
+        _impose(store, survey, object_id, limits, partial(revisions.by_verdict, verdict=verdict))
+        replaced = _standing(store, survey, object_id)  # read once the object is ours, so that none can slip in
+        if replaced and replaced.verdict != verdict.text and replaces not in ("any", replaced.id):
+            raise JudgedAlreadyError(replaced)
         probability = replaced.audit_probability if replaced else None
         if route is Route.GARBAGE and held == MISSING:
             probability = audits.probability(store, survey, object_id)
-        _impose(store, survey, object_id, limits, partial(revisions.by_verdict, verdict=verdict))
         verdict_id, how = int(store.database.new_ids("verdicts", 1)[0]), "audit" if probability else chosen_by
         given = Given(verdict_id, survey, object_id, verdict.text, author, time.time(), how, probability, None)
         store.database.insert_rows("verdicts", [*_COLUMNS, "seen"], [(*astuple(given), json.dumps(seen[0]))])

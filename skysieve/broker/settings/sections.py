@@ -183,6 +183,7 @@ class Review(_Section, frozen=True):
     recent_days: float = Field(default=2.0, gt=0)
     audit_share: float = Field(default=0.1, ge=0, le=0.5)
     retirement: Literal["weighted", "fixed"] = "weighted"
+    requests_per_minute: int = Field(default=3000, ge=1)
 
     @field_validator("url")
     @classmethod

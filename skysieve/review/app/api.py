@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, BackgroundTasks, Path, Query
+from fastapi import APIRouter, BackgroundTasks, HTTPException, Path, Query
 from pydantic import BaseModel, Field
 
 from skysieve.broker.people import audits, verdicts
@@ -44,6 +44,7 @@ class NewVerdict(BaseModel, extra="forbid"):
     verdict: Literal["good", "galactic", "proper-motion", "garbage", "unsure"]
     decision_id: int | None = Field(default=None, ge=0, le=_LARGEST_ID, description="The one that you saw")
     chosen_by: Literal["rank", "learning", "search"] = "search"
+    replaces: int | None = Field(default=None, description="The id of the standing verdict, if yours is to replace it")
 
 
 class Restore(BaseModel, extra="forbid"):
@@ -127,11 +128,19 @@ def tag_all(site: Here, person: Expert, tag: GroupTag) -> None:
 
 @router.post(f"{OBJECT}/verdicts", status_code=201)
 def give_verdict(site: Here, person: Expert, key: Named, new: NewVerdict, later: BackgroundTasks) -> Given:
-    """Give a verdict. It is published, and outranks the machine until it is undone or replaced."""
+    """Give a verdict. It is published, and outranks the machine until it is undone or replaced.
+
+    If a different one stands and `replaces` does not name it, the answer is 409, with its id in `X-Standing-Verdict`.
+    """
     desk = site.desk
     must_exist(desk.store, key)
     verdict, limits = Verdict.of(new.verdict), desk.limits(key.survey)
-    given = verdicts.give(desk.writer, *key, verdict, person.name, limits, new.decision_id, new.chosen_by)
+    try:
+        given = verdicts.give(
+            desk.writer, *key, verdict, person.name, limits, new.decision_id, new.chosen_by, new.replaces
+        )
+    except verdicts.JudgedAlreadyError as error:
+        raise HTTPException(409, str(error), {"X-Standing-Verdict": str(error.standing.id)}) from None
     later.add_task(site.queue.draw_audits)
     return given
 

@@ -1,19 +1,29 @@
 """The other half of the JSON API: signing in, accounts, and what volunteers do."""
 
 import threading
-import time
 
 from fastapi import APIRouter, HTTPException, Request, Response
+from limits import RateLimitItemPerMinute
 from pydantic import BaseModel
 
 from skysieve.base.errors import SkysieveError
 from skysieve.review.app import accounts, marks, objects, voting
 from skysieve.review.app.api import Line
-from skysieve.review.app.guards import EXPERTS, OBJECT, OPERATORS, Here, Named, Operator, Volunteer, set_cookie
+from skysieve.review.app.guards import (
+    EXPERTS,
+    OBJECT,
+    OPERATORS,
+    Here,
+    Named,
+    Operator,
+    Volunteer,
+    address_of,
+    set_cookie,
+)
 
 router = APIRouter(prefix="/api", tags=["people"])
 
-MOST_FAILURES, FAILURES_COUNT_FOR_S = 10, 300.0
+WRONG_PASSWORDS = RateLimitItemPerMinute(10, multiples=5, namespace="passwords")
 _ONE_HASH_AT_A_TIME = threading.Lock()
 """Each takes 64 MB."""
 
@@ -39,16 +49,11 @@ class Vote(BaseModel, extra="forbid"):
 @router.post("/session", status_code=204)
 def sign_in(site: Here, request: Request, response: Response, credentials: accounts.Credentials) -> None:
     """Sign a browser in. Other programs use a token."""
-    failures, address = site.failed_sign_ins_s, request.client.host if request.client else ""
     with _ONE_HASH_AT_A_TIME:
-        for old in [
-            each for each, times_s in failures.items() if times_s[-1] < time.monotonic() - FAILURES_COUNT_FOR_S
-        ]:
-            del failures[old]
-        if len(failures.get(address, [])) >= MOST_FAILURES:
+        if not site.limiter.test(WRONG_PASSWORDS, address_of(request)):
             raise HTTPException(429, "Too many wrong passwords. Try again in five minutes.")
         if not accounts.are_right(site.desk.store, credentials):
-            failures.setdefault(address, []).append(time.monotonic())
+            site.limiter.hit(WRONG_PASSWORDS, address_of(request))
             raise HTTPException(401, "The name or the password is wrong.")
     set_cookie(request, response, accounts.issue_token(site.desk.writer, credentials.name, accounts.SESSION_DAYS))
 

@@ -10,7 +10,9 @@ from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from fastapi import Depends, HTTPException, Path, Request, Response
+from fastapi.responses import JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from limits import RateLimitItemPerMinute
 
 from skysieve.base.units import SECONDS_PER_DAY
 from skysieve.broker.settings import Review
@@ -51,12 +53,25 @@ def set_cookie(request: Request, response: Response, value: str) -> None:
     response.set_cookie(COOKIE, value, lifetime_s, httponly=True, secure=secure, samesite="lax")
 
 
+def address_of(request: Request) -> str:
+    return request.client.host if request.client else ""
+
+
+def _refusal_if_too_often(request: Request) -> Response | None:
+    site: Site = request.app.state.site
+    most = site.desk.settings.review.requests_per_minute
+    if site.limiter.hit(RateLimitItemPerMinute(most), address_of(request)):
+        return None
+    detail = f"This address has sent more than {most:,} requests in a minute, which review.requests_per_minute allows."
+    return JSONResponse({"detail": detail}, 429, {"Retry-After": "60"})
+
+
 async def seat_and_headers(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
     """Give each browser a random cookie with its first page. Signing in replaces it with a token."""
     new = COOKIE not in request.cookies and not request.url.path.startswith(("/api/", "/static/"))
     request.state.cookie = secrets.token_urlsafe(32) if new else request.cookies.get(COOKIE, "")
     request.state.person = None
-    response = await answer(request)
+    response = _refusal_if_too_often(request) or await answer(request)
     # A cookie that another site's request left out is still in the browser, and must not be replaced.
     if new and request.method == "GET" and request.headers.get("sec-fetch-dest", "document") == "document":
         set_cookie(request, response, request.state.cookie)

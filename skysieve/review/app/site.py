@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Self
 
+from limits.storage import MemoryStorage
+from limits.strategies import FixedWindowRateLimiter, RateLimiter
+
 from skysieve.review.app.desk import Desk
 from skysieve.review.app.objects import NotFoundError
 from skysieve.review.app.queue import Queue
@@ -17,7 +20,7 @@ class Site:
     desk: Desk
     queue: Queue
     ballots: dict[str, Ballot]
-    failed_sign_ins_s: dict[str, list[float]] = field(default_factory=dict)
+    limiter: RateLimiter = field(default_factory=lambda: FixedWindowRateLimiter(MemoryStorage()))
 
     @classmethod
     def at(cls, desk: Desk) -> Self:

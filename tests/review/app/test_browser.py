@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from skysieve.broker.people import verdicts
 from skysieve.broker.settings import Thresholds
 from skysieve.review.app import accounts
+from skysieve.schemas.vocabulary import Verdict
 from tests.browser import chromium, reviewing
 
 
@@ -19,6 +20,8 @@ def test_an_expert_by_keyboard_and_then_a_volunteer_on_a_phone(desk, monkeypatch
         clear_the_queue(page, desk.bench)
         undo_after_someone_else(page, desk.bench)
         assert "400" in faults.pop()
+        disagree_with_a_colleague(page, desk.bench)
+        assert ["409" in faults.pop() for _ in range(2)] == [True, True]
         mark_a_host(page, desk.bench)
         accounts.save(desk.bench.store, accounts.NewAccount(name="vera", password="correct horse", role="volunteer"))
         volunteer_on_a_phone(page)
@@ -58,6 +61,22 @@ def undo_after_someone_else(page, bench):
         page.keyboard.press("u")
         expect(page.get_by_role("status")).to_contain_text(said)
     bench.drain()
+
+
+def disagree_with_a_colleague(page, bench):
+    page.goto("/objects/ztf/third")
+    verdicts.give(bench.store, "ztf", "third", Verdict.GOOD, "ann", Thresholds())
+    asked = []
+    page.on(
+        "dialog", lambda box: (asked.append(box.message), box.accept() if "garbage" in box.message else box.dismiss())
+    )
+    page.keyboard.press("2")
+    expect(page.get_by_role("status")).to_contain_text("already has the verdict good, from ann")
+    for key, count in (("4", 3), ("3", 4)):  # the second replaces their own, with no question
+        page.keyboard.press(key)
+        expect(page.locator("section:has(h2:text-is('Verdicts')) p")).to_have_count(count)
+    assert [each.split(". ")[1] for each in asked] == ["Replace it with galactic?", "Replace it with garbage?"]
+    assert [each["verdict"] for each in bench.drain()] == ["good", "garbage", "proper-motion"]
 
 
 def mark_a_host(page, bench):

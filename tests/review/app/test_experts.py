@@ -204,3 +204,19 @@ def test_every_page_loads_only_what_the_app_serves(desk):
 
 def test_the_command_needs_a_store(tmp_path):
     assert "There is no store" in skysieve("review", "--store", tmp_path / "none.db", fails=True)
+
+
+def test_a_verdict_replaces_a_different_one_only_by_naming_it(each_desk):
+    client = each_desk.open()
+
+    def say(verdict, **more):
+        return client.post("/api/objects/ztf/best/verdicts", json={"verdict": verdict, **more})
+
+    first, agreeing = say("good").json(), say("good").json()
+    each_desk.bench.drain()
+    for refused in (say("garbage"), say("garbage", replaces=first["id"])):
+        assert (refused.status_code, refused.headers["X-Standing-Verdict"]) == (409, str(agreeing["id"]))
+        assert f"the verdict good, from {first['author']}" in refused.json()["detail"]
+    assert each_desk.bench.drain() == []
+    assert say("garbage", replaces=agreeing["id"]).status_code == 201
+    assert [each["verdict"] for each in each_desk.bench.drain()] == ["garbage"]

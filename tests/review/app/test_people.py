@@ -89,7 +89,7 @@ def test_signing_in_and_out(desk, monkeypatch):
     assert client.post(VERDICT[0], json=VERDICT[1], headers=signed).json()["author"] == "ada"
     client.delete("/api/session", headers=signed)
     assert client.get("/api/queue").status_code == 401
-    monkeypatch.setattr(api_people, "MOST_FAILURES", 1)
+    desk.app.state.site.limiter.hit(api_people.WRONG_PASSWORDS, "testclient", cost=9)
     assert sign_in(PASSWORD) == 429
 
     token = skysieve("review", "users", "token", "ada", "--store", desk.location).strip()

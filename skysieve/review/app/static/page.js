@@ -19,6 +19,8 @@ export async function call(method, path, body) {
   // With keepalive, a verdict is still sent if the page is closed at once.
   const reply = await fetch(path, { method, headers, body: JSON.stringify(body), keepalive: true });
   const answer = await reply.json().catch(() => null);
+  const replaces = Number(reply.headers.get("X-Standing-Verdict"));
+  if (replaces && confirm(`${answer.detail} Replace it with ${body.verdict}?`)) return call(method, path, { ...body, replaces });
   if (!reply.ok) throw new Error(answer?.detail ?? `The server answered ${reply.status}.`, { cause: reply.status });
   return answer;
 }
