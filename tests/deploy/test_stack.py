@@ -91,6 +91,8 @@ def account(stack, name, *options):
     return {
         "bootstrap.servers": f"{HOST}:{stack.ports[9092]}",
         **json.loads(stack.environment("broker")["SKYSIEVE_OUTPUT__KAFKA"]),
+        "security.protocol": "SASL_SSL",
+        "sasl.mechanism": "SCRAM-SHA-512",
         "sasl.username": name,
         "sasl.password": run_in(stack, "accounts", "access", "grant", name, *options).split()[-1],
     }
