@@ -37,7 +37,8 @@ def explain(object_id: str, filter_name: str | None, config: Path | None, **path
         scorer = corrected(SURVEYS[survey].scorer.load(settings.models), survey, settings.models)
         columns, standing, drivers = inspection.explain(store, survey, object_id, scorer)
         with store.transaction(writing=False):  # afresh, since another survey may have seen it after its last message
-            columns["aliases"] = positions.aliases(store, survey, columns["mean_ra_deg"], columns["mean_dec_deg"])
+            ra_deg, dec_deg = (columns[name][[standing]] for name in ("mean_ra_deg", "mean_dec_deg"))
+            columns["aliases"][standing] = positions.aliases(store, survey, ra_deg, dec_deg)[0]
     decisions = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
     for line in _summary(decisions[standing]):
         click.echo(printable(line))
