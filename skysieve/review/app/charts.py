@@ -1,33 +1,31 @@
 """Where the marks of each chart go. Templates write them as SVG, far more quickly than a plotting library."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from astropy import units
-from astropy.coordinates import SkyCoord
 
 from skysieve.base.arrays import Floats
+from skysieve.base.sky import galactic_deg
 from skysieve.base.units import MAG_PER_E_FOLD
 from skysieve.client.photometry import described, mag_of
 
 _MOST_TICKS = 6
 
 
-class Mark(NamedTuple):
-    """Positions run from 0 to 100, rightwards and downwards."""
-
-    x: float
-    y: float
-    error: float
+class Marks(NamedTuple):
     series: str
     shape: str
     """`dot`, `ring` or `limit`."""
+    places: list[list[str]]
+    """Of each: x, y, and the top and bottom of its error bar. They run from 0 to 100, rightwards and downwards."""
 
 
 class Plot(NamedTuple):
-    marks: list[Mark]
+    points: int
+    marks: list[Marks]
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
     x_label: str
@@ -43,9 +41,15 @@ def magnitude_plot(
 ) -> Plot:
     """Plot magnitudes, brighter upwards. `kinds` holds each point's series and shape."""
     (across, x_ticks, _), (down, y_ticks, per_mag) = _axis(x, least_span=1), _axis(mag, least_span_mag)
-    errors = np.round(np.minimum(error_mag, 1) * per_mag, 1).tolist()
-    marks = [Mark(x, y, error, *kind) for x, y, error, kind in zip(across, down, errors, kinds, strict=True)]
-    return Plot(sorted(marks, key=lambda mark: mark.shape != "limit"), x_ticks, y_ticks, x_label)
+    errors = np.minimum(error_mag, 1) * per_mag
+    tenths, at = np.unique(np.rint(10 * np.array([across, down, down - errors, down + errors])), return_inverse=True)
+    # Spelling a number takes longer than all else, and a long curve has few that differ.
+    places = np.array([f"{each / 10:zg}" for each in tenths.tolist()], object)[at.reshape(4, -1).T].tolist()
+    by_kind = defaultdict(list)
+    for kind, place in zip(kinds, places, strict=True):
+        by_kind[kind].append(place)
+    marks = sorted((Marks(*kind, each) for kind, each in by_kind.items()), key=lambda each: each.shape != "limit")
+    return Plot(len(places), marks, x_ticks, y_ticks, x_label)
 
 
 def light_curve_plot(points: Sequence[Mapping[str, Any]], alert_mjd: float) -> Plot | None:
@@ -65,13 +69,13 @@ def light_curve_plot(points: Sequence[Mapping[str, Any]], alert_mjd: float) -> P
     return magnitude_plot(x, mag, error_mag, kinds, "days from this alert")
 
 
-def _axis(values: Sequence[float], least_span: float) -> tuple[list[float], list[tuple[float, str]], float]:
+def _axis(values: Sequence[float], least_span: float) -> tuple[Floats, list[tuple[float, str]], float]:
     """Return the values' places, the ticks, and the length of one unit."""
     middle, span = (max(values) + min(values)) / 2, 1.14 * max(max(values) - min(values), least_span)
     low, decade = middle - span / 2, 10.0 ** math.floor(math.log10(span / _MOST_TICKS))
     step = next(each * decade for each in (1, 2, 5, 10) if span / (each * decade) <= _MOST_TICKS)
     ticks = [step * number for number in range(math.ceil(low / step), math.floor((low + span) / step) + 1)]
-    places = np.round(100 * (np.array(values) - low) / span, 1).tolist()
+    places = 100 * (np.array(values) - low) / span
     return places, [(round(100 * (tick - low) / span, 1), f"{tick:g}") for tick in ticks], 100 / span
 
 
@@ -89,6 +93,8 @@ def sky_lines() -> dict[str, str]:
     ra_deg, dec_deg = np.linspace(0, 360, 37), np.linspace(-90, 90, 37)
     meridians = [sky_path(np.full(37, each), dec_deg, joined=True) for each in range(60, 360, 60)]
     parallels = [sky_path(ra_deg, np.full(37, each), joined=True) for each in range(-60, 90, 30)]
-    plane = SkyCoord(np.arange(0, 360, 2) * units.deg, 0 * units.deg, frame="galactic").icrs
-    order = np.argsort(plane.ra.deg)
-    return {"grid": "".join(meridians + parallels), "plane": sky_path(plane.ra.deg[order], plane.dec.deg[order], True)}
+    # Each meridian crosses the plane once, where the sine of the latitude, a cos(dec) + b sin(dec), is zero.
+    along_deg = np.linspace(0, 360, 181)
+    a, b = (np.sin(np.radians(galactic_deg(along_deg, np.full(181, each))[1])) for each in (0.0, 90.0))
+    plane = sky_path(along_deg, np.degrees(np.arctan(-a / b)), joined=True)
+    return {"grid": "".join(meridians + parallels), "plane": plane}

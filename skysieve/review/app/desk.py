@@ -1,17 +1,21 @@
 """What every part of the app works with."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
+from skysieve.base.errors import SkysieveError
 from skysieve.broker.settings import Settings, Thresholds
 from skysieve.broker.store import Store
 from skysieve.review.app.accounts import Role
 
 Value = TypeVar("Value")
 
+_SLOW_S = 0.1
 LINE_PATTERN = r"^[^\x00-\x1f]*$"
 """Text with no control characters. PostgreSQL's cannot hold a NUL."""
 
@@ -42,7 +46,10 @@ class Desk:
 
 
 class Cached(Generic[Value]):
-    """A value that is worked out again once it is stale, for no more than a tenth of the time."""
+    """A value that is worked out again once it is stale.
+
+    If that is slow, it is done behind the requests, which get the old value, and for no more than a tenth of the time.
+    """
 
     def __init__(self, work_out: Callable[[], Value], fresh_s: float) -> None:
         self._work_out, self._fresh_s, self._lock = work_out, fresh_s, threading.Lock()
@@ -50,12 +57,28 @@ class Cached(Generic[Value]):
 
     def get(self) -> Value:
         with self._lock:
-            if (start_s := time.monotonic()) >= max(self._stale_s, self._rested_s):
-                self._value = self._work_out()
-                took_s = time.monotonic() - start_s
-                self._stale_s = start_s + self._fresh_s
-                self._rested_s = start_s + 10 * took_s if took_s > 0.1 else 0.0
+            if time.monotonic() >= max(self._stale_s, self._rested_s):
+                if self._rested_s:
+                    self._rested_s = math.inf
+                    threading.Thread(target=self._renew_behind, daemon=True).start()
+                else:
+                    self._renew()
             return self._value
 
     def expire(self) -> None:
         self._stale_s = 0.0
+
+    def _renew_behind(self) -> None:
+        with suppress(SkysieveError):
+            self._renew()
+
+    def _renew(self) -> None:
+        start_s = time.monotonic()
+        self._stale_s = start_s + self._fresh_s
+        try:
+            self._value = self._work_out()
+        except BaseException:
+            self._stale_s = self._rested_s = 0.0  # so the next request tries itself, and is told what is wrong
+            raise
+        took_s = time.monotonic() - start_s
+        self._rested_s = start_s + 10 * took_s if took_s > _SLOW_S else 0.0

@@ -4,13 +4,14 @@ import base64
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, Field
 
-from skysieve.base.arrays import Columns, Ints
+from skysieve.base.arrays import Columns, Ints, take_rows
 from skysieve.base.errors import SkysieveError
 from skysieve.broker.pipeline import DECISION, FEATURE_PREFIX, object_path
 from skysieve.broker.store import Store
@@ -20,6 +21,7 @@ from skysieve.classifiers.vra.scorer import Scorer
 from skysieve.review.app.desk import Desk
 from skysieve.review.app.stamps import pictures
 from skysieve.schemas.codec.spans import Spans
+from skysieve.schemas.curves import LightCurves
 from skysieve.schemas.encoding import IMAGES, some_fields
 from skysieve.schemas.vocabulary import CROSSMATCHES, PointKind, as_records
 
@@ -130,30 +132,33 @@ def history(store: Store, key: Key) -> list[Row]:
     return rows_of(store, store.chain(must_exist(store, key)[1])[-MOST_DECISIONS:])
 
 
-def view_of(desk: Desk, key: Key, blind: bool = False, with_stamps: bool = True) -> View:
-    store = desk.store
-    with store.transaction(writing=False):
-        decision_id, _ = must_exist(store, key)
-        stored = store.load_objects(key.survey, np.array([key.object_id], object))
-        columns = store.decisions(np.array([decision_id]), DECISION)
-        files = _stamp_files(store.stamps(stored.memory["stamps_id"])) if with_stamps else {}
-    (decision,) = as_records(
-        {
-            name: values
-            for name, values in columns.items()
-            if (_SEEN_BLIND.fullmatch(name) if blind else not name.startswith(FEATURE_PREFIX))
-        }
-    )
-    points = stored.curves.points
-    kinds = [PointKind(each).text for each in points.pop("kind").tolist()]
-    return View(
-        **key._asdict(),
-        decision_id=decision_id,
-        decision=decision,
-        drivers=[] if blind else _drivers(desk.settings.models, columns),
-        light_curve=[point | {"kind": kind} for point, kind in zip(as_records(points), kinds, strict=True)],
-        stamps=drawn(files),
-    )
+def view_of(desk: Desk, key: Key, blind: bool = False) -> View:
+    return views_of(desk, [key], blind)[key]
+
+
+def views_of(desk: Desk, keys: Iterable[Key], blind: bool = False, with_stamps: bool = True) -> dict[Key, View]:
+    """A survey's objects are read together, since most of the cost of decoding one is the same for many."""
+    store, keys, views = desk.store, list(dict.fromkeys(keys)), {}
+    for survey in {key.survey for key in keys}:
+        ours = [key for key in keys if key.survey == survey]
+        with store.transaction(writing=False):
+            ids = [must_exist(store, key)[0] for key in ours]
+            stored = store.load_objects(survey, np.array([key.object_id for key in ours], object))
+            columns = store.decisions(np.array(ids), DECISION)
+            images = store.stamps(stored.memory["stamps_id"]).to_bytes() if with_stamps else None
+        shown = [n for n in columns if (_SEEN_BLIND.fullmatch(n) if blind else not n.startswith(FEATURE_PREFIX))]
+        decisions = as_records({name: columns[name] for name in shown})
+        points = _points(stored.curves)
+        for row, (start, end) in enumerate(pairwise(stored.curves.offsets.tolist())):
+            views[ours[row]] = View(
+                **ours[row]._asdict(),
+                decision_id=ids[row],
+                decision=decisions[row],
+                drivers=[] if blind else _drivers(desk.settings.models, take_rows(columns, np.array([row]))),
+                light_curve=points[start:end],
+                stamps=drawn(_stamp_files(images[row])) if images else {},
+            )
+    return views
 
 
 def drawn(files: dict[str, bytes | None]) -> dict[str, Stamp]:
@@ -163,8 +168,15 @@ def drawn(files: dict[str, bytes | None]) -> dict[str, Stamp]:
     }
 
 
-def _stamp_files(images: Spans) -> dict[str, bytes | None]:
-    columns = IMAGES.read_block(images.to_bytes()[0], 1)
+def _points(curves: LightCurves) -> list[dict[str, Any]]:
+    points = as_records({name: values for name, values in curves.points.items() if name != "kind"})
+    for point, kind in zip(points, PointKind.spellings()[curves.kind].tolist(), strict=True):
+        point["kind"] = kind  # apart, since in any other table this column is a message's kind
+    return points
+
+
+def _stamp_files(images: bytes) -> dict[str, bytes | None]:
+    columns = IMAGES.read_block(images, 1)
     return {
         name.removeprefix("stamp_"): each.to_bytes()[0] for name, each in columns.items() if isinstance(each, Spans)
     }

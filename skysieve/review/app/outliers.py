@@ -3,10 +3,9 @@
 import numpy as np
 from pydantic import BaseModel, Field
 
-from skysieve.base.arrays import take_rows
 from skysieve.broker.store.database import integers
 from skysieve.review.app.desk import Desk
-from skysieve.review.app.objects import Key, View, view_of
+from skysieve.review.app.objects import Key, View, views_of
 from skysieve.review.crowd.outliers import FEATURES, group
 from skysieve.schemas.encoding import some_fields
 from skysieve.schemas.vocabulary import MISSING, Route
@@ -38,11 +37,11 @@ def groups(desk: Desk) -> list[Group]:
     count = min(round(OUTLYING_SHARE * len(ids)), MOST_OUTLIERS, np.count_nonzero(~np.isnan(anomaly)))
     worst = np.argsort(-anomaly, kind="stable")[:count]
     found = store.decisions(ids[worst[~handled[worst]]], some_fields("survey", "object_id", *FEATURES))
-    described = []
-    for members, traits in group({name: found[name] for name in FEATURES})[:_MOST_GROUPS]:
-        named = take_rows(found, members)
-        keys = list(map(Key, named["survey"], named["object_id"]))
-        shown = np.unique(np.linspace(0, len(keys) - 1, _SHOWN_PER_GROUP).astype(int))
-        typical = [view_of(desk, keys[row], blind=True, with_stamps=False) for row in shown]
-        described.append(Group(subjects=[key.subject for key in keys], traits=traits, typical=typical))
-    return described
+    keys = list(map(Key, found["survey"], found["object_id"]))
+    largest = group({name: found[name] for name in FEATURES})[:_MOST_GROUPS]
+    shown = [rows[np.unique(np.linspace(0, len(rows) - 1, _SHOWN_PER_GROUP).astype(int))] for rows, _ in largest]
+    views = views_of(desk, (keys[row] for rows in shown for row in rows), blind=True, with_stamps=False)
+    return [
+        Group(subjects=[keys[row].subject for row in rows], traits=traits, typical=[views[keys[row]] for row in few])
+        for (rows, traits), few in zip(largest, shown, strict=True)
+    ]

@@ -3,7 +3,6 @@
 import re
 
 import numpy as np
-from astropy.coordinates import SkyCoord
 
 from skysieve.base.errors import SkysieveError
 from skysieve.broker import positions
@@ -14,6 +13,7 @@ from skysieve.review.app.objects import Key, Row, View, rows_of, standing_ids
 
 MOST_FOUND = 100
 DEFAULT_RADIUS_ARCSEC, MAX_RADIUS_ARCSEC = 5.0, 3600.0
+_CLOSE_ARCSEC = (150.0, 750.0)
 _NUMBER = r"[+-]?\d+(?:\.\d*)?"
 _SEXAGESIMAL = r"[+-]?\d+[: hd] ?\d+[: m] ?\d+(?:\.\d*)?s?"
 _PLAIN_MARKS = str.maketrans(",\u2212\u2013°'\u2032\u2019\"\u2033\u201d", " --dmmmsss")
@@ -41,6 +41,8 @@ def aliases_of(store: Store, view: View) -> list[str]:
 def _position_deg(cone: re.Match[str]) -> tuple[float, float]:
     try:
         if cone[1]:
+            from astropy.coordinates import SkyCoord
+
             position = SkyCoord(cone[1], cone[2], unit=("hourangle", "deg"))
             return position.ra.deg, position.dec.deg
         if 0 <= float(cone[3]) <= 360 and abs(float(cone[4])) <= 90:
@@ -53,7 +55,11 @@ def _position_deg(cone: re.Match[str]) -> tuple[float, float]:
 def _in_cone(store: Store, ra_deg: float, dec_deg: float, radius_arcsec: float) -> dict[Key, float]:
     if not 0 < radius_arcsec <= MAX_RADIUS_ARCSEC:
         raise SkysieveError(f"The radius must be above 0 and at most {MAX_RADIUS_ARCSEC:g} arcseconds.")
-    found = positions.near(store, np.array([ra_deg]), np.array([dec_deg]), radius_arcsec)
+    # In the Galactic plane a degree holds a thousand times as many as are shown, so look close by first.
+    for within_arcsec in [*(each for each in _CLOSE_ARCSEC if each < radius_arcsec), radius_arcsec]:
+        found = positions.near(store, np.array([ra_deg]), np.array([dec_deg]), within_arcsec)
+        if len(found["row"]) >= MOST_FOUND:
+            break
     nearest = zip(*(found[name][:MOST_FOUND].tolist() for name in ("survey", "object_id", "sep_arcsec")), strict=True)
     return {Key(survey, object_id): sep_arcsec for survey, object_id, sep_arcsec in nearest}
 

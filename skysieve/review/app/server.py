@@ -1,5 +1,6 @@
 """Puts the app together and serves it."""
 
+import gc
 import logging
 import socket
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from skysieve.base.errors import SkysieveError
+from skysieve.broker.filters.shelf import sieve_in_force
 from skysieve.broker.pipeline import BROKER_VERSION
 from skysieve.broker.settings import Settings
 from skysieve.broker.store import Store, StoreError
@@ -22,6 +24,7 @@ from skysieve.review.app import accounts, api, api_people, pages
 from skysieve.review.app.desk import Desk
 from skysieve.review.app.guards import identify, is_public, seat_and_headers
 from skysieve.review.app.objects import NotFoundError
+from skysieve.review.app.rendering import TEMPLATES
 from skysieve.review.app.site import Site
 
 logger = logging.getLogger(__name__)
@@ -68,9 +71,22 @@ def serve(settings: Settings, on_listening: Callable[[str], object]) -> None:
             raise SkysieveError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port.") from None
         with listener:
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms for an ACK
+            _warm_up(app.state.site)
             on_listening(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
             config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5)
             uvicorn.Server(config).run([listener])
+
+
+def _warm_up(site: Site) -> None:
+    """Load now what the first requests would wait for."""
+    for name in TEMPLATES.list_templates():
+        TEMPLATES.get_template(name)
+    for key in site.queue.ranked(1):
+        api.one_object(site, key)
+    for ballot in site.ballots.values():
+        ballot.warm_up()
+    sieve_in_force(site.desk.writer)
+    gc.freeze()  # or a request now and then waits 150 ms for a search of all that was imported
 
 
 def _explain(request: Request, error: Exception) -> Response:

@@ -1,6 +1,7 @@
 """The volunteers' task on periodic candidates, after Citizen ASAS-SN. Their junk votes retrain the junk model."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -96,7 +97,7 @@ class Variables:
 
     def show(self, subject: str) -> Markup:
         if subject in _PRACTICE:
-            return _panels(*_drawn(_PRACTICE[subject], int(Key.of(subject).object_id)))
+            return _practice(_PRACTICE[subject], int(Key.of(subject).object_id))
         key, store = Key.of(subject), self._desk.store
         with store.transaction(writing=False):
             found, objects = labels.candidate(store, *key), store.load_objects(key.survey, np.array([key[1]], object))
@@ -106,7 +107,7 @@ class Variables:
         return _panels(star.curve.time_days, star.curve.mag, found.period_days)
 
     def example(self, answer: str) -> Markup | None:
-        return None if answer == UNSURE else _panels(*_drawn(answer, seed=101))
+        return None if answer == UNSURE else _practice(answer, seed=101)
 
     def needs_expert(self, subject: str, answer: str) -> bool:
         return False
@@ -131,6 +132,11 @@ def _panels(time_days: Floats, mag: Floats, period_days: float) -> Markup:
             "In order of time": plot(time_days - time_days[0], "days"),
         },
     )
+
+
+@cache
+def _practice(answer: str, seed: int) -> Markup:
+    return _panels(*_drawn(answer, seed))
 
 
 def _drawn(answer: str, seed: int) -> tuple[Floats, Floats, float]:

@@ -71,6 +71,11 @@ class Ballot:
         self._rule = Rule.fixed(task.junk) if fixed else Rule(least_votes=LEAST_VOTES)
         self._crowd = Cached(self._learn, fresh_s=60)
 
+    def warm_up(self) -> None:
+        """Learn from the votes so far, if there are any, so that the next one does not wait for it."""
+        if self._desk.store.database.rows("SELECT 1 FROM votes WHERE task = ? LIMIT 1", self.task.name):
+            self._crowd.get()
+
     def next_subject(self, person: Person) -> str | None:
         """Experts get what volunteers could not settle. Volunteers get a test, or else what is nearest to retiring."""
         task, store = self.task, self._desk.store
@@ -178,6 +183,7 @@ class Ballot:
         rows = self._desk.store.database.rows(query, self.task.name, UNSURE, _MOST_LEARNED_FROM)[::-1]
         subjects, voters, answers = ([row[column] for row in rows] for column in range(3))
         gold = {row[0]: row[3] for row in rows if row[3]} | dict(self.task.gold())
-        query = "SELECT subject, machine FROM subjects WHERE task = ? AND machine IS NOT NULL"
-        machine = {subject: json.loads(each) for subject, each in self._desk.store.database.rows(query, self.task.name)}
+        query = "SELECT subject, machine FROM subjects WHERE task = ? AND subject = ANY(?) AND machine IS NOT NULL"
+        opinions = self._desk.store.database.rows(query, self.task.name, sorted(set(subjects)))
+        machine = {subject: json.loads(each) for subject, each in opinions}
         return Crowd.learn(Votes.of(subjects, voters, answers, self._classes), gold, machine)

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from skysieve.base.arrays import Array, Floats, Ints
@@ -33,28 +32,36 @@ def group(columns: Mapping[str, Array]) -> list[Group]:
 
     There are about as many groups as members in each: too many cost a click, and too few a wrong verdict.
     """
-    table = pd.DataFrame(dict(columns)).astype(float).replace([np.inf, -np.inf], np.nan)
+    table = np.column_stack(list(columns.values())).astype(float)
+    table[np.isinf(table)] = np.nan
     if len(table) > MAX_ROWS:
         raise SkysieveError(f"At most {MAX_ROWS:,} outliers can be grouped at once, not {len(table):,}.")
     if len(table) < 2:
         return [Group(np.arange(1), [])] * len(table)
-    ranks = ((table.rank() - 0.5) / table.count()).fillna(_MISSING).to_numpy()
+    ranks = np.column_stack([_ranks(values) for values in table.T])
     labels = fcluster(linkage(ranks, "ward"), round(np.sqrt(len(table))), "maxclust")
-    groups = [_described(table, ranks, np.flatnonzero(labels == label)) for label in np.unique(labels)]
+    groups = [_described(list(columns), table, ranks, np.flatnonzero(labels == each)) for each in np.unique(labels)]
     return sorted(groups, key=lambda each: -len(each.rows))
 
 
-def _described(table: pd.DataFrame, ranks: Floats, rows: Ints) -> Group:
+def _ranks(values: Floats) -> Floats:
+    """Return the share of the known values that lie below each, counting its equals as half."""
+    known = np.sort(values[~np.isnan(values)])
+    below, up_to = np.searchsorted(known, values, "left"), np.searchsorted(known, values, "right")
+    return np.where(np.isnan(values), _MISSING, (below + up_to) / 2 / max(len(known), 1))
+
+
+def _described(names: list[str], table: Floats, ranks: Floats, rows: Ints) -> Group:
     centre = ranks[rows].mean(axis=0)
     shift, traits = centre - ranks.mean(axis=0), []
     for column in np.argsort(-np.abs(shift), kind="stable")[:3]:
-        values = table.iloc[rows, column]
+        known = rows[~np.isnan(table[rows, column])]
         if abs(shift[column]) < _LEAST_TRAIT:
             break
-        if values.isna().mean() > 0.5:
-            traits.append(f"no {values.name}")
+        if 2 * len(known) < len(rows):
+            traits.append(f"no {names[column]}")
         else:
-            lead = ranks[rows, column][values.notna()].mean() - 0.5
+            lead = ranks[known, column].mean() - 0.5
             word = "high" if lead > 0.1 else "low" if lead < -0.1 else "has"
-            traits.append(f"{word} {values.name} ({values.median():.3g})")
+            traits.append(f"{word} {names[column]} ({np.median(table[known, column]):.3g})")
     return Group(rows[np.argsort(np.linalg.norm(ranks[rows] - centre, axis=1), kind="stable")], traits)
