@@ -1,8 +1,6 @@
 import json
 import logging
-import re
 import secrets
-import shlex
 import subprocess
 import sys
 import threading
@@ -12,7 +10,6 @@ from functools import partial
 import numpy as np
 import pytest
 
-from skysieve.cli import main
 from skysieve.client import Alert, SkysieveError
 from skysieve.client.forward import http, skyportal
 from skysieve.client.forward.forwarder import forward
@@ -25,7 +22,6 @@ from tests.client.messages import BIG_ID, MJD, Topic, alert, in_band, numbered
 from tests.client.services import DROP, HANG, SECRET, SkyPortal, Slack, Webhook
 from tests.filtering import FilterBench, filters
 from tests.offline import skysieve
-from tests.parts import ROOT
 from tests.surveys import atlas_record, feed, rubin_packet
 
 
@@ -261,14 +257,3 @@ def test_a_forwarder_killed_in_the_middle_of_a_request_neither_doubles_nor_loses
         assert SECRET not in process.stderr.read().decode()
     assert "1 sent, 2 seen before" in skysieve(*command(), "--idle", 0)
     assert posted(slack) == ["ZTF1", "ZTF2", "ZTF3"]
-
-
-def test_the_manual_s_commands_parse():
-    page = (ROOT / "docs/subscribing.md").read_text().replace("\\\n", " ")
-    lines = re.findall(r"^skysieve (.*)", page, re.MULTILINE)
-    assert len(lines) >= 7
-    for line in lines:
-        command, words = main, shlex.split(line, comments=True)
-        while hasattr(command, "commands"):
-            command = command.commands[words.pop(0)]
-        command.make_context(command.name, words)

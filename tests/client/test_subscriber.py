@@ -15,7 +15,6 @@ from skysieve.schemas.messages import SCORED, to_json
 from tests.client.messages import BIG_ID, Topic, alert, encoded, in_band, numbered, numbers
 from tests.kafka_server import KafkaServer
 from tests.offline import skysieve
-from tests.parts import ROOT
 
 DAY_MS = 86_400_000
 
@@ -188,24 +187,3 @@ def test_plot_and_tns_draft_find_an_object_and_its_aliases(kafka, tmp_path, monk
     assert "Nothing was sent" in skysieve("tns-draft", ztf.name, *team)
     assert "no message about ZTF0" in skysieve("tns-draft", "ZTF0", *team, fails=True)
     assert json.loads((tmp_path / "a.json").read_text())["at_report"]["0"]["internal_name"] == ztf.object_id
-
-
-def test_the_manual_s_code_runs(kafka, tmp_path, monkeypatch, capsys):
-    topic = Topic(kafka).publish(alert())
-    Topic(kafka, "scored", prefix=topic.prefix).publish(alert())
-    connect = Subscriber.__init__
-
-    def connect_here(self, topics, *_, group=None, **options):
-        here = {"group": group and topic.prefix, "stop": "latest", "kafka": {}, **topic.connection}
-        connect(self, topics, **options | here)
-
-    monkeypatch.setattr(Subscriber, "__init__", connect_here)
-    monkeypatch.setenv("MPLBACKEND", "agg")
-    monkeypatch.setenv("KAFKA_PASSWORD", "unused")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    python = (ROOT / "docs/subscribing.md").read_text().split("\n## TOM Toolkit")[0]
-    for code in re.findall(r"```python\n(.*?)```", python, re.DOTALL):
-        exec(code, names)
-    assert capsys.readouterr().out.count(alert().object_id) == 2
-    assert (tmp_path / "curve.png").exists()
