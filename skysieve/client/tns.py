@@ -28,7 +28,7 @@ _IDS = {
 def draft_report(
     alert: Alert, reporter: str, group_id: int, source_id: int | None = None, instrument_id: int | None = None
 ) -> dict[str, Any]:
-    """Return what TNS's `bulk-report` takes as `data`: the discovery, the newest detection and the last limit."""
+    """Return what `bulk-report` of TNS 2.0 takes as `data`: the discovery, the newest point and the last limit."""
     if alert.route in ("garbage", "solar-system"):
         raise SkysieveError(f"{alert.object_id} is not a transient to report. It is {alert.route}: {alert.reason}")
     if (ids := _IDS.get(alert.survey)) is None:
@@ -46,9 +46,9 @@ def draft_report(
         return {
             "obsdate": round(point.mjd + JD_AT_MJD_0, 6),
             **{name: round(mag, 3) for name, mag in mags.items() if mag is not None},
-            "flux_units": _AB_MAG,
-            "filter_value": ids.filters[point.band],
-            "instrument_value": instrument_id,
+            "flux_unitid": _AB_MAG,
+            "filterid": ids.filters[point.band],
+            "instrumentid": instrument_id,
         }
 
     ends = [observed(point, flux=point.mag, flux_error=point.mag_err) for point in dict.fromkeys([seen[0], seen[-1]])]
@@ -58,8 +58,8 @@ def draft_report(
         "dec": {"value": round(alert.mean_dec_deg, 7)},
         "internal_name": ids.name_prefix + alert.object_id,
         "at_type": _POSSIBLE_SUPERNOVA if alert.top_class == "sn" else _OTHER,
-        "reporting_group_id": group_id,
-        "discovery_data_source_id": source_id,
+        "reporting_groupid": group_id,
+        "data_source_groupid": source_id,
         "reporter": reporter,
         "discovery_datetime": f"{utc_from_mjd(seen[0].mjd):%Y-%m-%d %H:%M:%S.%f}"[:-3],
         **{name: round(value, 5) if isinstance(value, float) else value for name, value in host.items() if value},
@@ -69,6 +69,6 @@ def draft_report(
             if unseen
             else {"archiveid": "0", "archival_remarks": "The survey's alerts hold no earlier non-detection."}
         ),
-        "photometry": {"photometry_group": {str(number): each for number, each in enumerate(ends)}},
+        "photometry": {str(number): each for number, each in enumerate(ends)},
     }
     return {"at_report": {"0": report}}

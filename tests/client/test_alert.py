@@ -102,18 +102,18 @@ def test_a_blank_stamp_is_a_blank_thumbnail(value):
 
 def test_a_tns_draft_has_the_discovery_and_the_last_limit_before_it():
     report = draft_report(alert(), "A. Person", 7)["at_report"]["0"]
-    ids = {"flux_units": "1", "filter_value": 111, "instrument_value": 196}
+    ids = {"flux_unitid": "1", "filterid": 111, "instrumentid": 196}
     assert report["non_detection"] == {"obsdate": pytest.approx(2460996.8, abs=1e-5), "limiting_flux": 20.4, **ids}
-    assert [each["flux"] for each in report["photometry"]["photometry_group"].values()] == [19.2, 18.5]
+    assert [each["flux"] for each in report["photometry"].values()] == [19.2, 18.5]
     assert report["discovery_datetime"].startswith("2025-11-19 07:12:00")
-    assert (report["ra"], report["discovery_data_source_id"], report["reporting_group_id"]) == ({"value": 150}, 48, 7)
+    assert (report["ra"], report["data_source_groupid"], report["reporting_groupid"]) == ({"value": 150}, 48, 7)
 
 
 def test_a_tns_draft_follows_the_survey_and_refuses_what_is_no_discovery():
     lone = alert(survey="rubin", object_id="17", light_curve=in_band("y")["light_curve"][-1:])
     report = draft_report(lone, "A. Person", 7)["at_report"]["0"]
     assert (report["internal_name"], report["non_detection"]["archiveid"]) == ("LSST-P-DO-17", "0")
-    assert [each["filter_value"] for each in report["photometry"]["photometry_group"].values()] == [165]
+    assert [each["filterid"] for each in report["photometry"].values()] == [165]
     faded = [point | {"flux_njy": -1e5} for point in alert().light_curve[-1:]]
     for changes, cause in [
         ({"route": "garbage"}, "It is garbage"),
