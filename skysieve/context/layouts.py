@@ -10,6 +10,7 @@ from skysieve.base.tables import (
     TIME_NAMES,
     days_per_unit,
     find_column,
+    identifiers,
     numbers,
     positions,
     refuse,
@@ -23,7 +24,18 @@ MAX_RADIUS_ARCSEC = 600.0
 MAX_DIAMETER_ARCSEC = 30 * 3600.0
 MAX_SPEED_MAS_YR = 20_000.0
 
-_NAMES = ("name", "source_name", "designation", "main_id", "object", "objname", "id", "source_id", "source")
+_NAMES = (
+    "name",
+    "source_name",
+    "designation",
+    "main_id",
+    "object",
+    "objname",
+    "object_id",
+    "id",
+    "source_id",
+    "source",
+)
 _TYPES = ("type", "vartype", "class", "otype")
 _MEASURED_REDSHIFTS = ("z_spec", "spec_z", "redshift_spec", "z_sp")
 _OTHER_REDSHIFTS = ("redshift", "z", "z_helio", "z_cmb", "z_phot", "photo_z", "redshift_phot", "z_ph")
@@ -37,7 +49,7 @@ _RADII = ("radius", "match_radius", "search_radius", "cone_radius", "rad", "r_ar
 def to_catalogue(table: pd.DataFrame, role: Role, path: Path, measured_redshifts: bool = False) -> pd.DataFrame:
     """Return the rows that have a position. `path` names the table in messages."""
     ra_deg, dec_deg = positions(table, path)
-    frame = pd.DataFrame({"name": _names(table), "ra_deg": ra_deg, "dec_deg": dec_deg})
+    frame = pd.DataFrame({"name": _names(table, path), "ra_deg": ra_deg, "dec_deg": dec_deg})
     if role is Role.GALAXIES:
         measured, other = (_numbers(table, each, path, -0.01, 20) for each in (_MEASURED_REDSHIFTS, _OTHER_REDSHIFTS))
         frame["major_arcsec"] = _diameter_arcsec(table, "major", path)
@@ -72,15 +84,17 @@ def to_watchlist(table: pd.DataFrame, path: Path, radius_arcsec: float) -> pd.Da
     """Return the rows that have a position. Those with no radius get `radius_arcsec`, and with no name their number."""
     ra_deg, dec_deg = positions(table, path)
     own_arcsec = _sizes_arcsec(table, _RADII, path, MAX_DIAMETER_ARCSEC)
-    names = _names(table).fillna("row " + pd.Series(range(1, len(table) + 1)).astype("str"))
+    names = _names(table, path).fillna("row " + pd.Series(range(1, len(table) + 1)).astype("str"))
     reach_arcsec = np.where(np.isnan(own_arcsec), radius_arcsec, own_arcsec)
     frame = pd.DataFrame({"name": names, "ra_deg": ra_deg, "dec_deg": dec_deg, "reach_arcsec": reach_arcsec})
     return frame[~np.isnan(ra_deg)].reset_index(drop=True)
 
 
-def _names(table: pd.DataFrame) -> pd.Series:
+def _names(table: pd.DataFrame, path: Path) -> pd.Series:
     named = (name for name in table.columns if "name" in name.lower() and name != "name_prefix")
-    return _texts(table, [*_NAMES, *named])
+    if (column := find_column(table, [*_NAMES, *named])) is None:
+        return _texts(table, [])
+    return _texts(identifiers(table, column, path, blanks=True).to_frame(), [column])
 
 
 def _texts(table: pd.DataFrame, names: list[str] | tuple[str, ...]) -> pd.Series:

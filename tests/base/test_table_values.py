@@ -1,6 +1,7 @@
 """Angles, times and ids are read right or refused by name."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from astropy import units
 from astropy.table import Table
@@ -8,10 +9,18 @@ from astropy.table import Table
 from skysieve.base.errors import SkysieveError
 from skysieve.base.tables import TIME_NAMES, identifiers, positions, read_table, time_column, times_days, times_mjd
 from skysieve.consumers.photometry import photometry_of
+from skysieve.consumers.stars.files import read_curves
+from skysieve.consumers.stars.tables import star_labels
 from skysieve.context.add import read_catalogue
+from skysieve.context.catalogs import NO_CATALOGS
 from skysieve.context.roles import Role
+from skysieve.context.table import with_context
 from skysieve.context.watchlist import read_watchlist
+from skysieve.review.crowd.files import group_outliers
+from skysieve.training.stars.votes import labelled_curves
 from tests.base.test_tables import saved
+
+ZEROED = "2531470123456780000\n2531470123456790000\n2531470123456800000"
 
 
 def times(path, read=times_mjd):
@@ -47,6 +56,8 @@ def test_an_angle_is_read_in_the_unit_that_its_name_header_or_cell_states(tmp_pa
     [
         ("ra,dec\n12.5,12\n0.7,41\n22.1,-30", "hours or degrees"),
         ("ra,dec\n12.5,+12:23:28", "hours or degrees"),
+        ("ra,dec\n12.5,12", "hours or degrees"),
+        ("ra,dec\n10.7,41\n10.1,40\n11.5,42", "hours or degrees"),
         ("ra,dec,equinox\n187,12,2000\n187,12,1950", "row 2, column 'equinox'.*not J2000"),
         ("ra,dec,epoch\n187,12,B1950", "not J2000"),
         ("ra_hms,dec_dms\n001230.0,+001200", "not sexagesimal"),
@@ -62,8 +73,8 @@ def test_an_angle_that_could_be_two_things_is_refused(tmp_path, content, cause):
         positions(read_table(path), path)
 
 
-@pytest.mark.parametrize("content", ["ra,dec\n10.7,41\n10.1,40\n11.5,42", "ra_deg,dec\n10.7,41\n0.7,41\n22.1,-30"])
-def test_small_right_ascensions_are_degrees_in_one_field_or_by_name(tmp_path, content):
+@pytest.mark.parametrize("content", ["ra,dec\n10.7,41\n25,40", "ra_deg,dec\n10.7,41", "RA,Dec,duJy\n10.7,41,9"])
+def test_small_right_ascensions_are_degrees_beside_large_ones_by_name_or_by_archive(tmp_path, content):
     path = saved(tmp_path, content)
     assert positions(read_table(path), path)[0][0] == 10.7
 
@@ -81,19 +92,21 @@ def test_units_in_a_files_header_are_heeded(tmp_path, format):
     [("r_arcsec", "90"), ("rad_arcmin", "1.5"), ("Radius (')", "1.5"), ("rad", "1.5'"), ("MatchRadiusDeg", "0.025")],
 )
 def test_a_radius_is_found_in_watchlists_and_catalogues(tmp_path, name, cell):
-    path = saved(tmp_path, f"ra,dec,r,{name}\n10,20,17.5,{cell}\n11,20,17.5,\n")
+    path = saved(tmp_path, f"ra_deg,dec,r,{name}\n10,20,17.5,{cell}\n11,20,17.5,\n")
     assert list(read_watchlist(path, 2)["reach_arcsec"]) == pytest.approx([90, 2])
     assert read_catalogue(path, Role.AGN)[0]["radius_arcsec"][0] == pytest.approx(90)
 
 
 def test_a_radius_with_no_unit_is_refused(tmp_path):
     with pytest.raises(SkysieveError, match="'rad': the unit is not stated"):
-        read_watchlist(saved(tmp_path, "ra,dec,rad\n10,20,5\n"), 2)
+        read_watchlist(saved(tmp_path, "ra_deg,dec,rad\n10,20,5\n"), 2)
 
 
 @pytest.mark.parametrize("rest", ["Period (h)\n10,20,12", "period\ndeg,deg,min\n10,20,720", "period\n10,20,0.5"])
 def test_a_catalogues_period_becomes_days(tmp_path, rest):
-    assert read_catalogue(saved(tmp_path, f"ra,dec,{rest}"), Role.VARIABLES)[0]["period_days"][0] == pytest.approx(0.5)
+    assert read_catalogue(saved(tmp_path, f"ra_deg,dec,{rest}"), Role.VARIABLES)[0]["period_days"][0] == pytest.approx(
+        0.5
+    )
 
 
 @pytest.mark.parametrize(
@@ -148,11 +161,72 @@ def test_a_time_of_day_is_never_dropped(tmp_path):
         times(saved(tmp_path, "date,ut\n2024-01-31,6.5\n"))
 
 
-@pytest.mark.parametrize("cells", ["2.53147E+18\n7", "1.23457E+11\n7", "2.53147E+18\nZTF24a"])
+@pytest.mark.parametrize("cells", ["2.53147E+18\n7", "1.23457E+11\n7", "2.53147E+18\nZTF24a", ZEROED])
 def test_ids_that_a_spreadsheet_rounded_are_refused(tmp_path, cells):
     path = saved(tmp_path, "id,x\n" + cells.replace("\n", ",1\n") + ",1\n")
     with pytest.raises(SkysieveError, match=r"row 1, column 'id'.*lost digits"):
         identifiers(read_table(path), "id", path)
+
+
+@pytest.mark.parametrize("cells", [ZEROED[:39], f"{ZEROED}\n2531470123456800001"])
+def test_a_few_long_ids_may_end_in_zeros(tmp_path, cells):
+    path = saved(tmp_path, f"id\n{cells}\n")
+    assert list(identifiers(read_table(path), "id", path).astype("str")) == cells.split()
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda path: read_watchlist(path, 2),
+        lambda path: read_catalogue(path, Role.AGN),
+        lambda path: with_context(path, NO_CATALOGS),
+        lambda path: group_outliers(path, 5, ["ra_deg"]),
+    ],
+)
+def test_no_command_takes_back_a_table_of_ours_with_rounded_ids(tmp_path, read):
+    with pytest.raises(SkysieveError, match=r"row 1, column 'object_id'.*lost digits"):
+        read(saved(tmp_path, "object_id,ra_deg,dec_deg,host_name,anomaly\n1.23457E+18,150,30,M 1,1\n"))
+
+
+@pytest.mark.parametrize("cell", ["inf", '"261,136,679"', "261.136.679", "1\xa0234"])
+def test_ids_that_would_silently_match_nothing_are_refused(tmp_path, cell):
+    with pytest.raises(SkysieveError, match="row 1, column 'id'"):
+        identifiers(read_table(path := saved(tmp_path, f"id,x\n{cell},1\n7,1\n")), "id", path)
+
+
+def test_junk_by_another_name_is_not_taken_for_a_variable(tmp_path):
+    with pytest.raises(SkysieveError, match="row 2, column 'label': 'Bogus' would count as a real"):
+        labelled_curves([], saved(tmp_path, "id,label\na,JUNK\nb,Bogus\nc,\n"))
+
+
+def test_a_star_cannot_have_two_labels(tmp_path):
+    table = read_table(path := saved(tmp_path, "id,label\na,\na,junk\nb,rr\na,junk\nb,junk\n"))
+    assert star_labels(table[:4], "id", table["label"][:4], path) == {"a": "junk", "b": "rr"}
+    with pytest.raises(SkysieveError, match="row 5, column 'id': 'b' has another label"):
+        star_labels(table, "id", table["label"], path)
+
+
+def test_bytes_are_no_numbers(tmp_path):
+    pd.DataFrame({"ra": [b"\xff"], "dec": [1.0]}).to_parquet(path := tmp_path / "table.parquet")
+    with pytest.raises(SkysieveError, match="column 'ra': it holds bytes"):
+        positions(read_table(path), path)
+
+
+def test_a_votable_nested_past_all_reason_is_refused(tmp_path):
+    content = f'<VOTABLE version="1.4">{"<RESOURCE>" * 3000}{"</RESOURCE>" * 3000}</VOTABLE>'
+    with pytest.raises(SkysieveError, match=r"damaged.*recursion"):
+        read_table(saved(tmp_path, content))
+
+
+@pytest.mark.parametrize(("unit", "days"), [("s", 0.5 / 86_400), ("h", 0.5 / 24), ("d", 0.5)])
+def test_a_stars_times_are_read_in_their_unit(tmp_path, unit, days):
+    (curve,) = read_curves(saved(tmp_path, f"time ({unit}),mag\n" + "".join(f"{at / 2},15\n" for at in range(40))))
+    assert np.diff(curve.time_days) == pytest.approx(days)
+
+
+def test_stars_with_rounded_ids_are_not_merged(tmp_path):
+    with pytest.raises(SkysieveError, match="lost digits"):
+        list(read_curves(saved(tmp_path, "id,mjd,mag\n1.23457E+18,60000,15\n1.23457E+18,60001,15\n")))
 
 
 def test_ids_written_as_floats_are_the_whole_numbers(tmp_path):

@@ -53,7 +53,7 @@ def test_a_table_as_people_save_it_gives_the_clean_files_positions(tmp_path, con
         ("187.5, -0.5, A, 2\n10.25, 41.25, B, 2\n", "column names"),
         ("name ra dec\nA 12 30 00 -00 30 00\n", "angles with colons"),
         ("name,x,y\nA,1,2\n", "ra_deg or ra. It has 'name'"),
-        ("ra,dec\n10,5\n10,95\n", "row 2, column 'dec'"),
+        ("ra,dec\n100,5\n100,95\n", "row 2, column 'dec'"),
         ("ra,dec\nnorth,5\n", "row 1, column 'ra'"),
         ("ra,dec,ra\n1,2,3\n", "twice"),
         pytest.param("ra,dec\n1,2\n" + "3," * 8000 + "\n4,5\n", "8,001 cells", id="one wide row"),
@@ -130,3 +130,13 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         fail_halfway()
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("last", "dtype", "value"),
+    [("7", "int64", 7), ("", "Int64", None), ("7.5", "float64", 7.5), ("007", "str", "007"), ("M 31", "str", "M 31")],
+)
+def test_the_last_cell_of_a_long_column_counts_for_its_type_and_not_for_its_neighbours(tmp_path, last, dtype, value):
+    table = read_table(saved(tmp_path, "a,b,c\n" + "1,2,true\n" * 3000 + f"1,{last},false\n"))
+    assert list(map(str, table.dtypes)) == ["int64", dtype, "bool"]
+    assert pd.isna(table["b"].iloc[-1]) if value is None else table["b"].iloc[-1] == value

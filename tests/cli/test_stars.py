@@ -134,7 +134,7 @@ def test_stars_that_share_only_the_name_of_a_file_are_not_averaged(tmp_path):
 
 
 def test_a_harmonic_of_a_known_orbit_is_no_disagreement_from_tess_alone(tmp_path):
-    (tmp_path / "vsx.csv").write_text("Name,ra,dec,Type,Period\nA,10,0,EA,8.4\nB,20,0,RR01,0.4\n")
+    (tmp_path / "vsx.csv").write_text("Name,ra_deg,dec,Type,Period\nA,10,0,EA,8.4\nB,20,0,RR01,0.4\n")
     skysieve("catalogs", "add", tmp_path / "vsx.csv", "--role", "variables", "--catalogs", tmp_path / "catalogs")
     rows = [("ECLIPSE", 2.1, 10), ("ECLIPSE", 2.4, 10), ("ECLIPSE", 20, 10), ("ECL", 4.2, 10), ("RRc/RRd", 0.4, 20)]
     stars = pd.DataFrame(rows, columns=["top_class", "period_days", "ra_deg"]).assign(dec_deg=0.0)

@@ -69,7 +69,7 @@ def test_the_host_is_the_nearest_in_its_own_radii(folder):
 
 
 def test_absolute_magnitude_is_corrected_for_dust(folder):
-    add(folder, "galaxies", "name,ra,dec,redshift\nhost,150,30,0.05\n")
+    add(folder, "galaxies", "name,ra_deg,dec,redshift\nhost,150,30,0.05\n")
     (message,) = Bench(folder).feed(ztf_packet(magpsf=18.0, fid=1))
     assert message["extinction_mag"] == message["extinction_g_mag"] == pytest.approx(3.172 * message["ebv_sfd"])
     assert message["abs_mag"] == pytest.approx(18 - 36.735 - message["extinction_mag"], abs=2e-3)
@@ -77,14 +77,14 @@ def test_absolute_magnitude_is_corrected_for_dust(folder):
 
 
 def test_matches_cross_the_seam_and_the_pole(folder):
-    add(folder, "variables", "name,ra,dec,type\nseam,359.99999,0,EW\npole,0,89.9999,M\n")
+    add(folder, "variables", "name,ra_deg,dec,type\nseam,359.99999,0,EW\npole,0,89.9999,M\n")
     found = context(folder, (0.00001, 0.0), (180.0, 89.9999), (0.001, 0.0))
     assert list(found["variable_name"].fillna("")) == ["seam", "pole", ""]
     assert list(found["variable_sep_arcsec"][:2]) == pytest.approx([0.072, 0.72])
 
 
 def test_a_list_of_variables_also_gives_cvs_and_agn_and_never_hides_a_supernova(folder):
-    add(folder, "variables", "ra,dec,type\n10,10,UGSU+E\n20,10,BLLAC\n30,10,SNIa\n40,10,CST\n50,10,NSIN\n")
+    add(folder, "variables", "ra_deg,dec,type\n10,10,UGSU+E\n20,10,BLLAC\n30,10,SNIa\n40,10,CST\n50,10,NSIN\n")
     found = context(folder, *((ra, 10) for ra in (10, 20, 30, 40, 50)))
     assert list(found["context_class"]) == ["CV", "AGN", "UNKNOWN", "UNKNOWN", "VS"]
 
@@ -153,7 +153,7 @@ def test_catalogues_load_as_they_are_downloaded(data, folder, name, ra, dec):
 
 
 def test_a_row_with_no_position_and_a_column_of_the_same_name_are_kept(folder):
-    found = context(folder, (None, None, 0.1), (11.4, 42.0, 0.2), columns=("ra", "dec", "redshift"))
+    found = context(folder, (None, None, 0.1), (11.4, 42.0, 0.2), columns=("ra_deg", "dec", "redshift"))
     assert list(found["input_redshift"]) == [0.1, 0.2]
     assert (list(found["star_status"]), np.isnan(found["ebv_sfd"][0])) == (["not-looked-up", "nothing-there"], True)
 
@@ -161,9 +161,9 @@ def test_a_row_with_no_position_and_a_column_of_the_same_name_are_kept(folder):
 @pytest.mark.parametrize(
     ("role", "rows", "named"),
     [
-        ("galaxies", "ra,dec,major\n1,2,3\n", "unit is not stated"),
-        ("galaxies", "ra,dec,redshift\n1,2,4500\n", "row 1, column 'redshift'"),
-        ("transients", "ra,dec\n1,2\n", "needs a column named reported_mjd"),
+        ("galaxies", "ra_deg,dec,major\n1,2,3\n", "unit is not stated"),
+        ("galaxies", "ra_deg,dec,redshift\n1,2,4500\n", "row 1, column 'redshift'"),
+        ("transients", "ra_deg,dec\n1,2\n", "needs a column named reported_mjd"),
         ("dust", "ebv\n1\n2\n", "not a whole HEALPix map"),
     ],
 )
@@ -175,7 +175,7 @@ def test_a_bad_catalogue_is_refused_and_nothing_is_added(folder, role, rows, nam
 def test_catalogues_are_listed_replaced_and_removed_and_messages_name_the_version(folder):
     versions = []
     for ra in (150, 151):
-        add(folder, "radio", f"name,ra,dec\nloud,{ra},30\n")
+        add(folder, "radio", f"name,ra_deg,dec\nloud,{ra},30\n")
         (message,) = Bench(folder).feed(ztf_packet())
         versions.append(message["catalogs_version"])
         assert message["radio_status"] == ("matched" if ra == 150 else "nothing-there")

@@ -131,10 +131,10 @@ def test_a_watchlist_may_be_sexagesimal_with_radii_in_any_stated_unit(tmp_path, 
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("ra,dec,radius\n1,2,3\n", "unit is not stated"),
-        ("ra,dec,radius_arcsec\n1,2,-3\n", "row 1"),
-        ("name,ra,dec\na,,\n", "no row with a position"),
-        ("ra,dec,radius_deg\n" + "".join(f"{ra},0,30\n" for ra in range(99)), "times over"),
+        ("ra_deg,dec,radius\n1,2,3\n", "unit is not stated"),
+        ("ra_deg,dec,radius_arcsec\n1,2,-3\n", "row 1"),
+        ("name,ra_deg,dec\na,,\n", "no row with a position"),
+        ("ra_deg,dec,radius_deg\n" + "".join(f"{ra},0,30\n" for ra in range(99)), "times over"),
     ],
     ids=range(4),
 )

@@ -131,7 +131,7 @@ def test_the_rules_read_only_metrics_that_a_worker_has_and_these_are_well_named(
 
 
 def test_a_transient_reported_after_it_was_binned_raises_the_only_alarm_and_status_shows_it(stack):
-    (tns := stack.folder / "tns.csv").write_text("name,ra,declination,time_received\nSN 2025x,10,30,2025-12-01\n")
+    (tns := stack.folder / "tns.csv").write_text("name,ra_deg,declination,time_received\nSN 2025x,10,30,2025-12-01\n")
     run_in(stack, "broker", "catalogs", "add", tns, "--role", "transients", "--catalogs", stack.folder / "catalogs")
     stack.wait_for(lambda: query(stack, 'ALERTS{alertstate="firing", alertname="SkysieveKnownTransientInGarbage"}'))
     shown = skysieve("status", *stack.workers, "--prometheus", stack.prometheus, "--over", "0.1", fails=True)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,16 @@ _SEXAGESIMAL = (
     r"(?:[ :m'\x{2032}\x{2019}] *(?P<seconds>\d\d?(?:\.\d*)?)?(?:[s\"\x{2033}\x{201d}]|'')?)?$"
 )
 _WITH_UNIT = r"^([-+]?[0-9]+(?:\.[0-9]*)?) *([^0-9 .]+)$"
-_ONE_FIELD_DEG = 5.0
+_ARCHIVES_COLUMNS = {
+    "ASAS-SN": ("asas_sn_id", "asassn_name"),
+    "ATLAS": ("duJy",),
+    "Catalina": ("MasterID",),
+    "Gaia": ("phot_g_mean_mag",),
+    "Rubin": ("diaObjectId", "coord_ra"),
+    "TNS": ("name_prefix",),
+    "ZTF": ("magpsf", "filtercode"),
+}
+"""These columns tell the export of an archive whose right ascensions are in degrees."""
 
 
 def has_positions(frame: pd.DataFrame) -> bool:
@@ -37,13 +47,14 @@ def has_positions(frame: pd.DataFrame) -> bool:
 def positions(frame: pd.DataFrame, path: Path) -> tuple[Floats, Floats]:
     """Return right ascension and declination in degrees. Where either is blank, both are NaN.
 
-    Plain numbers are degrees, unless the file states another unit. Sexagesimal right ascension is in hours.
+    Plain numbers are degrees, unless the file states another unit, and are refused if they could as well be hours.
+    Sexagesimal right ascension is in hours.
     """
     ra, dec = (_position_column(frame, names, path) for names in (_RA_NAMES, _DEC_NAMES))
     _refuse_other_equinoxes(frame, path)
     ra_deg, dec_deg = _angles_deg(frame, ra, path, is_ra=True), _angles_deg(frame, dec, path, is_ra=False)
     if not _unit(frame, ra, path):
-        _refuse_possible_hours(frame, ra, dec, path)
+        _refuse_possible_hours(frame, ra, path)
     refuse((ra_deg < 0) | (ra_deg > 360), frame, ra, path, "is outside 0 to 360 degrees (0 to 24 hours)")
     refuse(np.abs(dec_deg) > 90, frame, dec, path, "is outside -90 to 90 degrees")
     blank = np.isnan(ra_deg + dec_deg)
@@ -116,14 +127,10 @@ def _unit(frame: pd.DataFrame, column: str, path: Path) -> str | None:
     return unit_of(frame, column, path) or ("deg" if plain(column).endswith("deg") or column == "_RAJ2000" else None)
 
 
-def _refuse_possible_hours(frame: pd.DataFrame, ra: str, dec: str, path: Path) -> None:
-    """In degrees, three positions that are not in one field all fall below 24 once in 3,000 times."""
+def _refuse_possible_hours(frame: pd.DataFrame, ra: str, path: Path) -> None:
     values = split_numbers(frame, ra, path)[0]
-    given = values[~np.isnan(values)]
-    if not len(given) or given.min() < 0 or given.max() > 24:
-        return
-    beside_sexagesimal = np.isfinite(values[split_numbers(frame, dec, path)[1].index]).any()
-    if beside_sexagesimal or (np.ptp(given) > _ONE_FIELD_DEG and len(np.unique(given)) >= 3):
+    could_be_hours = (values > 0).any() and not ((values < 0) | (values > 24)).any()
+    if could_be_hours and not find_column(frame, chain(*_ARCHIVES_COLUMNS.values())):
         raise SkysieveError(
             f"{path}, column {ra!r}: all are 24 or less, and may be hours or degrees. Name it ra_hours or ra_deg."
         )

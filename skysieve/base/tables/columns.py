@@ -9,13 +9,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from skysieve.base.arrays import Bools, Floats
+from skysieve.base.arrays import Array, Bools, Floats
 from skysieve.base.errors import SkysieveError
 from skysieve.base.tables.cells import NUMBER, present_numbers
 from skysieve.base.tables.spelling import plain, stem_and_unit, unit_named, without_notes
 
 _YES, _NO = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0", "")
 _ROUNDED_ID = r"\d(?:[.,]\d+)?[eE]\+\d\d"
+_THIN_SPACES = "\xa0\u202f"
+_GROUPED_ID = r"[1-9]\d{0,2}(?:(?:[" + _THIN_SPACES + r"]\d{3})+|(?:,\d{3}){2,}|(?:\.\d{3}){2}|(?:\.\d{3}){4,})"
+"""Three points make an IP address, by which a voter may go."""
 
 
 def find_column(frame: pd.DataFrame, names: Iterable[str], units: Collection[str] = ()) -> str | None:
@@ -113,13 +116,26 @@ def identifiers(frame: pd.DataFrame, column: str, path: Path, blanks: bool = Fal
         refuse(cells.isna(), frame, column, path, "needs a value")
     if pd.api.types.is_float_dtype(cells):
         values = cells.to_numpy(np.float64, na_value=np.nan)
-        long = np.where(np.isfinite(values) & (values >= 1e11), values, np.nan)  # spreadsheets keep 6 digits of these
+        refuse(np.isinf(values), frame, column, path, "is not a name or a whole number")
+        long = np.where(values >= 1e11, values, np.nan)  # spreadsheets keep 6 digits of these
         rounded = (long >= 2**53) | (long % 10 ** (np.floor(np.log10(long)) - 5) == 0)
         cells = cells.convert_dtypes() if (np.abs(values[~np.isnan(values)]) < 2**53).all() else cells
     elif cells.dtype == "str":
         cells = cells.str.strip()
         rounded = cells.str.fullmatch(_ROUNDED_ID).to_numpy(bool)
+        grouped = cells.str.fullmatch(_GROUPED_ID).to_numpy(bool)
+        refuse(grouped, frame, column, path, "has thousands separators. Format the column as text")
+    elif pd.api.types.is_integer_dtype(cells):
+        rounded = _ending_in_zeros(cells.to_numpy(np.uint64 if cells.dtype == np.uint64 else np.int64, na_value=0))
     else:
         return cells
     refuse(rounded, frame, column, path, "has lost digits, as long ids do in a spreadsheet. Import the column as text")
     return cells
+
+
+def _ending_in_zeros(ids: Array) -> Bools:
+    """Shown in full, a spreadsheet's number has zeros after 15 digits. Twelve such zeros, and nothing else, tell it."""
+    long = ids >= 10**15
+    distinct = pd.unique(ids[long]).astype(np.uint64)
+    spare_digits = np.searchsorted(10 ** np.arange(15, 20, dtype=np.uint64), distinct, "right").astype(np.uint64)
+    return np.asarray(long & (spare_digits.sum() >= 12 and not (distinct % 10**spare_digits).any()))

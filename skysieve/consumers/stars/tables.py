@@ -16,6 +16,7 @@ from skysieve.base.tables import (
     needed_column,
     numbers,
     positions,
+    refuse,
     time_column,
     times_days,
 )
@@ -42,6 +43,15 @@ def star_ids(table: pd.DataFrame, path: Path) -> tuple[Ints, list[str]]:
     """Return each row's star, numbered as they first appear, and the stars' ids."""
     star, ids = pd.factorize(identifiers(table, needed_column(table, STAR_ID_NAMES, path), path))
     return star, [str(each) for each in ids]
+
+
+def star_labels(table: pd.DataFrame, id_column: str, labels: pd.Series, path: Path) -> dict[str, str]:
+    """Return the labels by id, without the blank ones. A star may be listed twice, but with one label."""
+    ids = identifiers(table, id_column, path).astype("str")
+    labels = labels.where(labels != "")
+    first = labels.groupby(ids).transform("first")
+    refuse(labels.notna() & (labels != first), table, id_column, path, "has another label in an earlier row")
+    return dict(zip(ids[labels.notna()], labels.dropna(), strict=True))
 
 
 def star_facts(table: pd.DataFrame, path: Path) -> Columns:

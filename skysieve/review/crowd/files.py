@@ -10,7 +10,7 @@ import pandas as pd
 
 from skysieve.base.arrays import Columns
 from skysieve.base.errors import SkysieveError
-from skysieve.base.tables import find_column, needed_column, numbers, read_table, times_mjd
+from skysieve.base.tables import find_column, identifiers, needed_column, numbers, read_table, times_mjd
 from skysieve.review.crowd import outliers, reading
 from skysieve.review.crowd.boxes import CORNERS, agree
 from skysieve.review.crowd.consensus import aggregate
@@ -75,7 +75,9 @@ def aggregate_boxes(path: Path, retire: bool, max_risk: float, task: str | None)
 def group_outliers(path: Path, top: int, names: Sequence[str]) -> pd.DataFrame:
     """Return the latest row of the objects of highest `anomaly`, by `group`, the most typical of each first."""
     table = read_table(path)
-    if (object_id := find_column(table, ["object_id"])) and (mjd := find_column(table, ["mjd"])):
+    if object_id := find_column(table, ["object_id"]):
+        identifiers(table, object_id, path, blanks=True)  # or rounded ones would merge objects
+    if object_id and (mjd := find_column(table, ["mjd"])):
         table = table.iloc[times_mjd(table, mjd, path).argsort(kind="stable")].drop_duplicates(object_id, keep="last")
     anomaly = numbers(table, needed_column(table, ["anomaly"], path), path)
     table = table.iloc[np.argsort(-anomaly, kind="stable")[: min(top, np.isfinite(anomaly).sum())]]

@@ -21,7 +21,7 @@ from skysieve.classifiers.stars.ground import as_columns
 from skysieve.classifiers.stars.space import NETWORK_MODEL, REAL_STARS, TREES_MODEL, SpaceClassifier
 from skysieve.classifiers.stars.space_features import prepared, space_features
 from skysieve.consumers.stars.files import files_under, read_curves
-from skysieve.consumers.stars.tables import star_ids
+from skysieve.consumers.stars.tables import STAR_ID_NAMES, star_labels
 from skysieve.schemas.stars import SPACE_CLASSES, GroundCurve, SpaceCurve
 from skysieve.training.export import export_xgboost
 from skysieve.training.stars.fitting import balancing, class_figures, network
@@ -50,7 +50,6 @@ class Labelled:
     def read(cls, paths: Iterable[Path], labels: Path, **source: str) -> Self:
         table = read_table(labels)
         column = needed_column(table, ("label", "class", "top_class"), labels)
-        star, ids = star_ids(table, labels)
         given = table[column].astype("str").str.strip().str.upper()
         refuse(
             given.notna() & ~given.isin(SPACE_CLASSES),
@@ -59,11 +58,8 @@ class Labelled:
             labels,
             f"is not one of {', '.join(SPACE_CLASSES)}",
         )
-        label_of = {
-            ids[at].removeprefix("TIC").strip(): label
-            for at, label in zip(star, given, strict=True)
-            if isinstance(label, str)
-        }
+        by_id = star_labels(table, needed_column(table, STAR_ID_NAMES, labels), given, labels)
+        label_of = {star.removeprefix("TIC").strip(): label for star, label in by_id.items()}
         files = (path for path in files_under(paths) if path.resolve() != labels.resolve())
         curves = [
             curve

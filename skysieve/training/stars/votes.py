@@ -11,28 +11,31 @@ from sklearn.metrics import log_loss
 from skysieve.base.arrays import Array, Floats
 from skysieve.base.errors import SkysieveError
 from skysieve.base.sky import sky_cells
-from skysieve.base.tables import identifiers, needed_column, read_table
+from skysieve.base.tables import needed_column, read_table, refuse
 from skysieve.broker.stars.periods import VOTED_JUNK
 from skysieve.classifiers.model_file import Estimate, Model, load_model
 from skysieve.classifiers.predictors import Trees, feature_matrix, probability
 from skysieve.classifiers.stars.cleaning import clean
 from skysieve.classifiers.stars.ground import JUNK_FROM, JUNK_MODEL, GroundClassifier
 from skysieve.consumers.stars.files import files_under, read_curves
-from skysieve.consumers.stars.tables import STAR_ID_NAMES
+from skysieve.consumers.stars.tables import STAR_ID_NAMES, star_labels
 from skysieve.schemas.stars import GroundCurve
 from skysieve.training.estimates import share
 from skysieve.training.export import export_further_trees
 from skysieve.training.stars.ground_data import FOLDS
 
 LEAST_OF_EACH = 20
+_LIKE_JUNK = "junk|bogus|garbage|art[ei]fact|noise|spurious"
 
 
 def labelled_curves(paths: Iterable[Path], labels: Path) -> pd.DataFrame:
     """Return what `labels.labelled` does, from files and a table such as `crowd aggregate` writes."""
     table = read_table(labels)
-    ids = identifiers(table, needed_column(table, ("subject", *STAR_ID_NAMES), labels), labels).astype("str")
-    given = table[needed_column(table, ["label"], labels)].astype("str").str.strip().str.lower()
-    label_of, curves = given.set_axis(ids).dropna().to_dict(), {}
+    given = table[column := needed_column(table, ["label"], labels)].astype("str").str.strip().str.lower()
+    misspelt = given.str.contains(_LIKE_JUNK) & (given != VOTED_JUNK)
+    refuse(misspelt, table, column, labels, f"would count as a real variable. Write just {VOTED_JUNK}")
+    id_column = needed_column(table, ("subject", *STAR_ID_NAMES), labels)
+    label_of, curves = star_labels(table, id_column, given.where(given != "unsure"), labels), {}
     for path in (path for path in files_under(paths) if path.resolve() != labels.resolve()):
         for curve in read_curves(path):
             if isinstance(curve, GroundCurve) and curve.id in label_of:

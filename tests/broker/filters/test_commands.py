@@ -92,7 +92,7 @@ def test_explain_names_the_clause_and_the_value_or_garbage_or_absence(tmp_path):
 
 
 def test_explain_does_not_credit_a_watchlist_with_alerts_from_before_its_change(tmp_path):
-    (tmp_path / "list.csv").write_text("ra,dec\n10,10\n")
+    (tmp_path / "list.csv").write_text("ra_deg,dec\n10,10\n")
     text = filters(near="in_watchlist('list')") + '[watchlists.list]\nfile = "list.csv"'
     bench = FilterBench(tmp_path, text, path=tmp_path / "store.db")
     bench.feed(alert(0))

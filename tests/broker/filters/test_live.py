@@ -126,7 +126,7 @@ def test_a_broken_file_or_watchlist_leaves_the_old_filters_in_force(tmp_path):
 
 
 def test_hostless_and_unreported_need_their_catalogues_and_a_report_counts_from_its_time(tmp_path):
-    (tmp_path / "galaxies.csv").write_text("name,ra,dec\nfar away,10,10\n")
+    (tmp_path / "galaxies.csv").write_text("name,ra_deg,dec\nfar away,10,10\n")
     with zipfile.ZipFile(tmp_path / "tns_public_objects.csv.zip", "w") as dump:
         dump.writestr(
             "tns_public_objects.csv",

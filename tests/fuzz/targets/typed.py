@@ -87,7 +87,7 @@ def _toml_like(sample):
 
 
 def read_filters(content):
-    written(b"ra,dec\n1,2\n", "mine.csv")
+    written(b"ra_deg,dec\n1,2\n", "mine.csv")
     return not read_filter_file(written(content, "filters.toml")).names("fault")
 
 
