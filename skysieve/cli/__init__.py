@@ -1,5 +1,7 @@
 """The `skysieve` command. Modules here import what they need inside each command, so that `--help` is instant."""
 
+import atexit
+import gc
 import logging
 import signal
 from typing import Any
@@ -75,3 +77,6 @@ class _Commands(click.Group):
 def main() -> None:
     """A real-time broker for astronomical transients. New here? Try `skysieve demo`."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are cleared away
+    # Imports make a million objects that never die. Searching them for cycles, then and at exit, is a third of a start.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
