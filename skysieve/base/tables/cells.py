@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pandas.api.extensions import ExtensionArray
 
 from skysieve.base.arrays import Array, Ints
+from skysieve.base.arrow import text_buffers
 from skysieve.base.tables.writing import CELL_START, FORMULA_START
 
 MISSING = ("", "nan", "null", "none", "na", "n/a", "#n/a", "<na>", "-", "--", "---", "\u2013", "\u2014", "\\n")
@@ -20,15 +21,15 @@ _COMMA_NUMBER = rf"[-+]?(?:(?:\d*|\d{{1,3}}(?:[.{_SPACES}]\d{{3}})+),\d+(?:[eE][
 _GROUPED_NUMBER = r"[-+]?\d{1,3}(?:,\d{3})+(?:\.\d+)?"
 _MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _FIRST_CELLS = 200
+_SIXTEEN_DIGITS = 1e15
+_MISSING = pa.array(MISSING, pa.large_string())
 
 
-def typed(cells: pa.Array, names: list[str], lines: Ints, separator: str) -> pd.DataFrame:
-    """`cells` holds one column after another. All is done in Arrow, as pandas takes longer to start than to do it."""
-    present, rows = _present(cells), len(lines)
-    texts, values = ({name: each.slice(at * rows, rows) for at, name in enumerate(names)} for each in (cells, present))
-    if _has(present, ","):
-        values |= _with_decimal_points(values, lines, separator)
-    return pd.DataFrame({name: _typed_column(texts[name], values[name]) for name in names}, copy=False)
+def typed(texts: dict[str, pa.Array], lines: Ints, separator: str) -> pd.DataFrame:
+    """All is done in Arrow, as pandas takes longer to start than to do it."""
+    values = {name: _present(column) for name, column in texts.items()}
+    values |= _with_decimal_points(values, lines, separator)
+    return pd.DataFrame({name: _typed_column(texts[name], values.pop(name)) for name in texts}, copy=False)
 
 
 def present_numbers(texts: pd.Series) -> pd.Series:
@@ -44,8 +45,16 @@ def without_apostrophes(texts: pa.Array) -> pa.Array:
 
 
 def _present(texts: pa.Array) -> pa.Array:
-    present = pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(MISSING, texts.type)), None, texts)
+    missing = pc.is_in(pc.ascii_lower(texts), _MISSING)
+    present = pc.if_else(missing, None, texts) if pc.any(missing).as_py() else texts
+    if _bytes(present).isascii():
+        return present
     return pc.replace_substring(pc.replace_substring(present, "\N{MINUS SIGN}", "-"), "\N{EN DASH}", "-")
+
+
+def _bytes(texts: pa.Array) -> bytes:
+    """Return the cells end to end, in which a mark is found many times faster than cell by cell."""
+    return text_buffers(texts)[1].tobytes()
 
 
 def _with_decimal_points(values: dict[str, pa.Array], lines: Ints, separator: str) -> dict[str, pa.Array]:
@@ -77,7 +86,7 @@ def _any_match(texts: pa.Array, pattern: str) -> bool:
 
 
 def _has(texts: pa.Array, mark: str) -> bool:
-    return bool(pc.any(pc.match_substring(texts, mark)).as_py())
+    return mark.encode() in _bytes(texts)
 
 
 def _may_be_thousands(texts: pa.Array, mark: str) -> bool:
@@ -88,14 +97,20 @@ def _typed_column(texts: pa.Array, values: pa.Array) -> Array | ExtensionArray:
     """Convert a column only if nothing is lost: ids with leading zeros, or too long for the type, stay text."""
     converted = None if values.null_count == len(values) else _converted(values)
     if converted is None:
-        return pd.array(pc.if_else(pc.equal(texts, ""), None, without_apostrophes(texts)), "str")
+        blank, texts = pc.equal(texts, ""), without_apostrophes(texts)
+        return pd.array(pc.if_else(blank, None, texts) if blank.true_count else texts, "str")
     if converted.null_count and converted.type != pa.float64():
         return pd.arrays.ArrowExtensionArray(converted).astype("Int64" if converted.type == pa.int64() else "boolean")
     return np.array(converted)
 
 
 def _converted(values: pa.Array) -> pa.Array | None:
-    if _all_match(values, r"[-+]?\d+"):
+    content = _bytes(values)
+    if b"." in content and not content.translate(None, b"0123456789.-"):  # the usual column needs no pattern
+        with suppress(pa.ArrowInvalid):
+            if pc.max(floats := values.cast(pa.float64())).as_py() < _SIXTEEN_DIGITS:
+                return floats
+    if content.isdigit() or _all_match(values, r"[-+]?\d+"):
         with suppress(pa.ArrowInvalid):  # beyond 64 bits
             return None if _any_match(values, r"^[-+]?0\d|^-0$") else pc.ascii_ltrim(values, "+").cast(pa.int64())
     elif _all_match(values, f"{NUMBER}|{_GROUPED_NUMBER}"):

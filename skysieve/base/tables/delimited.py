@@ -4,9 +4,11 @@ Faults are raised as ValueError, to which `read_table` adds the file's name.
 """
 
 import csv
-import io
 import re
 from collections import Counter
+from collections.abc import Iterable
+from itertools import islice, repeat
+from operator import itemgetter
 from statistics import median_low
 from typing import NamedTuple
 
@@ -15,9 +17,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skysieve.base.arrays import Ints
+from skysieve.base.arrays import Bools, Ints
 from skysieve.base.tables.cells import MISSING, typed, without_apostrophes
 from skysieve.base.tables.spelling import looks_like_unit
+from skysieve.base.tables.splitting import split_cells
 
 SAMPLE_LINES = 200
 MAX_COLUMNS = 10_000
@@ -27,6 +30,7 @@ _RULE = re.compile(r"(?=.*(?:---|===|:-|-:))[-=+:|;,\t ]*")
 _DECORATION = re.compile(r"^(?:```\w*|\+--[-+]*) *$", re.MULTILINE)
 """Markdown's fence, and the frame that a database draws around a table."""
 _MAX_SPARE_CELLS = 500
+_VOID = pa.array(["", "-", "--", "---"], pa.large_string())
 _COMMENT = re.compile(r"[ \t]*#(?!N/A)")
 
 
@@ -41,16 +45,16 @@ class _Layout(NamedTuple):
 
 def read_delimited(text: str) -> pd.DataFrame:
     text = _DECORATION.sub("", text) if "```" in text or "+--" in text else text
-    lines = [match[0] for match, _ in zip(re.finditer(".*\n?", text), range(100 * SAMPLE_LINES), strict=False)]
+    lines = list(map(itemgetter(0), islice(re.finditer(".*\n?", text), 100 * SAMPLE_LINES)))
     layout = _find_layout(lines)
     under_header, units = _units(lines[layout.header_line + 1 : layout.header_line + 3], layout)
     first_line = layout.header_line + 1 + under_header
-    body = text[sum(map(len, lines[:first_line])) :]
-    if under_header and "\n#Table" in body:
-        raise ValueError("it holds several VizieR tables. Download each to a file of its own")
     # Skipped lines stay as empty ones, so that rows keep their line numbers.
-    cells, numbers = _cells(_without_comments("\n" * first_line + body, layout), layout)
-    frame = typed(cells, _names(layout), numbers, layout.separator)
+    body = text.replace("".join(lines[:first_line]), "\n" * first_line, 1)
+    if under_header and body.find("\n#Table", first_line) >= 0:
+        raise ValueError("it holds several VizieR tables. Download each to a file of its own")
+    columns, numbers = _cells(_without_comments(body, layout), layout)
+    frame = typed(dict(zip(_names(layout), columns, strict=True)), numbers, layout.separator)
     frame.attrs["units"] = units
     return frame
 
@@ -92,8 +96,8 @@ def _extent(cells: list[str]) -> int:
 
 def _find_layout(lines: list[str]) -> _Layout:
     """Choose the separator under which most lines fit a header. Blanks, found in any text, are the last resort."""
-    sample = [at for at, line in enumerate(lines) if line.strip('\n\t ,;"') and not _COMMENT.match(line)]
-    sample = sample[:SAMPLE_LINES]
+    filled = (at for at, line in enumerate(lines) if line.strip('\n\t ,;"') and not _COMMENT.match(line))
+    sample = list(islice(filled, SAMPLE_LINES))
     if not sample:
         raise ValueError("it is empty")
     seen = "".join(lines[at] for at in sample)
@@ -149,8 +153,8 @@ def _without_comments(text: str, layout: _Layout) -> str:
     return re.sub(rf"{quoted}|^{_COMMENT.pattern}.*", blank, text, flags=re.MULTILINE)
 
 
-def _cells(text: str, layout: _Layout) -> tuple[pa.Array, Ints]:
-    """Return the cells as stripped text, column after column and without empty rows, and each row's line number."""
+def _cells(text: str, layout: _Layout) -> tuple[list[pa.Array], Ints]:
+    """Return the columns as stripped text, without empty rows, and each row's line number."""
     if layout.width > MAX_COLUMNS:
         raise ValueError(f"it has more than the limit of {MAX_COLUMNS:,} columns")
     width = len(layout.names)
@@ -158,45 +162,40 @@ def _cells(text: str, layout: _Layout) -> tuple[pa.Array, Ints]:
         raise ValueError(f"a line has {layout.width:,} cells, but line {layout.header_line + 1} names {width}")
     if text.count("\n") * layout.width > 10**7 + 20 * len(text):
         raise ValueError(f"nearly all of its lines are far short of the {width:,} cells that it names")
-    try:
-        cells = pd.read_csv(
-            io.BytesIO(text.encode()),
-            sep=r"\s+" if layout.separator == " " else layout.separator,
-            names=range(layout.width),
-            dtype="str",
-            na_filter=False,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,
-        )
-    except pd.errors.ParserError as error:
-        cause = str(error).split("C error: ")[-1].strip()
-        raise ValueError(f"{cause}. Check that line's separators and double quotes") from error
-    columns = [pa.array(column.array) for _, column in cells.items()]
-    flat = pc.utf8_trim_whitespace(pa.chunked_array(columns, pa.large_string()).combine_chunks())
-    shape = layout.width, len(cells)
-    filled = np.asarray(pc.not_equal(flat, "")).reshape(shape)
-    void = np.asarray(pc.is_in(flat, pa.array(["", "-", "--", "---"], flat.type))).reshape(shape)
-    kept = np.asarray(~void.all(axis=0))
+    columns = split_cells(text, layout.separator, layout.width)
+    kept = ~_in_every(columns, repeat(_VOID))
     if width > 1:  # files joined end to end repeat their header
-        again = np.flatnonzero(pc.equal(flat[: len(cells)], layout.names[0]))
-        found = np.asarray(flat.take(np.add.outer(again, np.arange(width) * len(cells)).ravel()))
-        kept[again[(found.reshape(-1, width) == layout.names).all(axis=1)]] = False
-    if (long := kept & filled[width:].any(axis=0)).any():
+        kept &= ~_in_every(columns[:width], (pa.array([name], pa.large_string()) for name in layout.names))
+    if columns[width:] and (long := kept & ~_in_every(columns[width:], repeat(_VOID[:1]))).any():
         raise ValueError(
             f"line {long.argmax() + 1} has more cells than the {width} that line {layout.header_line + 1} names. "
             "Put cells that hold the separator in double quotes, and write angles with colons"
         )
-    if layout.separator == " " and (short := kept & ~filled[width - 1]).any() and '""' not in text:
+    short = kept & _in_every([columns[width - 1]], [_VOID[:1]])
+    if layout.separator == " " and short.any() and '""' not in text:
         raise ValueError(
             f"line {short.argmax() + 1} has fewer cells than the {width} that line {layout.header_line + 1} names, "
             "and blanks cannot show which is missing. Write nan in its place"
         )
-    return flat[: width * len(cells)].filter(np.tile(kept, width)), np.flatnonzero(kept) + 1
+    rows = np.flatnonzero(kept)
+    if len(rows) and rows[-1] - rows[0] + 1 == len(rows):  # a slice copies nothing
+        return [column[rows[0] : rows[-1] + 1] for column in columns[:width]], rows + 1
+    return [column.take(rows) for column in columns[:width]], rows + 1
+
+
+def _in_every(columns: list[pa.Array], choices: Iterable[pa.Array]) -> Bools:
+    """Return whether each of a row's cells is among its column's choices. Few rows get past the first column."""
+    found, rows = np.zeros(len(columns[0]), bool), None
+    for column, among in zip(columns, choices, strict=False):
+        hits = np.flatnonzero(pc.is_in(column if rows is None else column.take(rows), among))
+        if not len(rows := hits if rows is None else rows[hits]):
+            break
+    found[rows] = True
+    return found
 
 
 def _names(layout: _Layout) -> list[str]:
-    given = without_apostrophes(pa.array(layout.names)).to_pylist()
+    given = without_apostrophes(pa.array(layout.names, pa.large_string())).to_pylist()
     names = [name or f"column_{at}" for at, name in enumerate(given, 1)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"line {layout.header_line + 1} names the column {repeated[0]!r} twice. Rename one")
