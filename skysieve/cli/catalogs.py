@@ -34,6 +34,7 @@ def add(files: tuple[Path, ...], role: str, measured_redshifts: bool, catalogs: 
         entry = add_catalogue(catalogs, file.stem, Role(role), catalogue, file.name)
         left_out = f", leaving out {unplaced:,} with no position" if unplaced else ""
         click.echo(f"Added {entry.name} as {role}: {entry.rows:,} rows{left_out}.")
+        del catalogue  # the index needs its memory
     Catalogs.open(catalogs)  # builds the index now, so that the broker starts at once
 
 

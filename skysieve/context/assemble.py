@@ -2,9 +2,10 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 
-from skysieve.base.arrays import Columns
+from skysieve.base.arrays import Bools, Columns
 from skysieve.context import built_in
 from skysieve.context.dust import EXTINCTION_PER_EBV
 from skysieve.context.folder import Entry
@@ -40,27 +41,28 @@ def assemble(role: Role, listed: list[Entry]) -> Columns:
         travel_arcsec = np.hypot(frame["pmra_mas_yr"], frame["pmdec_mas_yr"]) * years.abs() / 1000
         frame["reach_arcsec"] = glare_arcsec(frame["mag"].to_numpy()) + np.nan_to_num(travel_arcsec)
     else:
-        frame = pd.concat([empty_catalogue(role), *frames])
+        frame = frames[0] if len(frames) == 1 else pd.concat([empty_catalogue(role), *frames])
         frame["reach_arcsec"] = frame.pop("radius_arcsec").fillna(MATCH_ARCSEC[role])
-    return dict(Sources.build(_columns(frame)).arrays)
+    return dict(Sources.build(dict(frame)).arrays)
 
 
 def _read(entry: Entry, role: Role) -> pd.DataFrame:
-    frame: pd.DataFrame = pq.read_table(entry.path).to_pandas()
+    """Rows are chosen group by group, so that a role that takes few of them needs little memory."""
+    file = pq.ParquetFile(entry.path)
+    groups = (file.read_row_group(number) for number in range(file.num_row_groups))
     if entry.role is Role.VARIABLES:
-        types = frame["type"].fillna("").str.upper()
-        frame = frame[types.str.match(_TYPES_OF[role]) if role in _TYPES_OF else ~types.str.match(_NOT_VARIABLE)]
-    if "name" in frame:
+        groups = (group.filter(_has_role(group["type"], role)) for group in groups)
+    frame: pd.DataFrame = pa.concat_tables(groups).to_pandas(split_blocks=True, self_destruct=True)
+    if "name" in frame and frame["name"].hasnans:
         frame["name"] = frame["name"].fillna(f"unnamed, in {entry.name}")
     return frame
 
 
-def _columns(frame: pd.DataFrame) -> Columns:
-    numeric = frame.select_dtypes("number").columns
-    return {
-        name: frame[name].to_numpy() if name in numeric else frame[name].fillna("").to_numpy(object)
-        for name in frame.columns
-    }
+def _has_role(types: pa.ChunkedArray, role: Role) -> Bools:
+    codes, distinct = pd.factorize(types.to_pandas().fillna(""))
+    found = np.asarray(distinct.str.upper().str.match(_TYPES_OF.get(role, _NOT_VARIABLE)), bool)
+    has_role: Bools = (found if role in _TYPES_OF else ~found)[codes]
+    return has_role
 
 
 def _galaxies(frames: list[pd.DataFrame]) -> pd.DataFrame:
@@ -83,7 +85,7 @@ def _galaxies(frames: list[pd.DataFrame]) -> pd.DataFrame:
 def _merged(frame: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
     """Add the galaxies that are new. For the others, take only a size that was missing, or a better redshift."""
     reach_arcsec = (other["major_arcsec"] / 2).fillna(0).clip(*SAME_GALAXY_ARCSEC)
-    known = Sources.build(_columns(other[["ra_deg", "dec_deg"]].assign(reach_arcsec=reach_arcsec)))
+    known = Sources.build(dict(other[["ra_deg", "dec_deg"]].assign(reach_arcsec=reach_arcsec)))
     pairs = known.pairs(Positions.at(frame["ra_deg"].to_numpy(), frame["dec_deg"].to_numpy()))
     # Seen from the other catalogue, so that each of its rows has one twin at most.
     pairs = pairs._replace(position_count=len(other), position=pairs.source, source=pairs.position)

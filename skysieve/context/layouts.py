@@ -23,6 +23,7 @@ from skysieve.context.roles import Role
 MAX_RADIUS_ARCSEC = 600.0
 MAX_DIAMETER_ARCSEC = 30 * 3600.0
 MAX_SPEED_MAS_YR = 20_000.0
+MAX_TEXT_LETTERS = 100
 
 _NAMES = (
     "name",
@@ -49,7 +50,7 @@ _RADII = ("radius", "match_radius", "search_radius", "cone_radius", "rad", "r_ar
 def to_catalogue(table: pd.DataFrame, role: Role, path: Path, measured_redshifts: bool = False) -> pd.DataFrame:
     """Return the rows that have a position. `path` names the table in messages."""
     ra_deg, dec_deg = positions(table, path)
-    frame = pd.DataFrame({"name": _names(table, path), "ra_deg": ra_deg, "dec_deg": dec_deg})
+    frame = pd.DataFrame({"name": _names(table, path), "ra_deg": ra_deg, "dec_deg": dec_deg}, copy=False)
     if role is Role.GALAXIES:
         measured, other = (_numbers(table, each, path, -0.01, 20) for each in (_MEASURED_REDSHIFTS, _OTHER_REDSHIFTS))
         frame["major_arcsec"] = _diameter_arcsec(table, "major", path)
@@ -100,7 +101,10 @@ def _names(table: pd.DataFrame, path: Path) -> pd.Series:
 def _texts(table: pd.DataFrame, names: list[str] | tuple[str, ...]) -> pd.Series:
     if (column := find_column(table, names)) is None:
         return pd.Series(None, index=range(len(table)), dtype="str")
-    return table[column].astype("str").str.strip().str.slice(0, 100).replace("", None).reset_index(drop=True)
+    texts = table[column].astype("str").str.strip().reset_index(drop=True)
+    length = texts.str.len()
+    texts = texts.str.slice(0, MAX_TEXT_LETTERS) if length.max() > MAX_TEXT_LETTERS else texts
+    return texts.replace("", None) if length.min() == 0 else texts
 
 
 def _numbers(table: pd.DataFrame, names: list[str] | tuple[str, ...], path: Path, low: float, high: float) -> Floats:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 
-from skysieve.base.arrays import Array, Bools, Columns, Floats, Ints, Texts, offsets_from
+from skysieve.base.arrays import Array, Bools, Floats, Ints, Texts
+from skysieve.base.arrow import text_buffers
 from skysieve.base.sky import offset_arcsec, unit_vectors
 from skysieve.context.index import SkyIndex
 from skysieve.schemas.codec.spans import Spans
@@ -56,14 +58,15 @@ class Sources:
     """Columns, and the index. A column of text is its bytes end to end, with offsets."""
 
     @classmethod
-    def build(cls, columns: Columns) -> Self:
-        arrays = SkyIndex.build(columns["ra_deg"], columns["dec_deg"], columns["reach_arcsec"])._asdict()
+    def build(cls, columns: Mapping[str, Any]) -> Self:
+        """The columns are NumPy's, or those of pandas, whose text is taken without a Python string for each row."""
+        circles = (np.asarray(columns[name]) for name in ("ra_deg", "dec_deg", "reach_arcsec"))
+        arrays = SkyIndex.build(*circles)._asdict()
         for name, values in columns.items():
-            if values.dtype == object:
-                spans = Spans.of_texts(values)
-                arrays[f"{name}_offsets"] = offsets_from(np.maximum(spans.size, 0))
-                values = spans.joined()
-            arrays[name] = values
+            if values.dtype.kind == "O":
+                arrays[f"{name}_offsets"], arrays[name] = text_buffers(pa.array(values, pa.large_string()))
+            else:
+                arrays[name] = np.asarray(values)
         return cls(arrays)
 
     def __getitem__(self, name: str) -> Array:
