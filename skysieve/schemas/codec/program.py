@@ -10,9 +10,10 @@ from skysieve.schemas.codec.records import ROOT, As, Projection
 MAX_DEPTH = 32
 MAX_OPERATIONS = 20_000
 
-# An operation is a row of (CODE, TARGET, NULL_BRANCH, AFTER). When NULL_BRANCH is not NONE the value is a union of null
-# and one other type, which is nearly every field of an alert: a null goes straight on to the operation AFTER.
-CODE, TARGET, NULL_BRANCH, AFTER = range(4)
+# An operation is a row of these. When NULL_BRANCH is not NONE the value is a union of null and one other type, which is
+# nearly every field of an alert: a null goes straight on to the operation AFTER. The ALIKE operations from there on
+# are plain fields with the same null, so that a run of nulls, such as most of an upper limit, is passed in one go.
+CODE, TARGET, NULL_BRANCH, AFTER, ALIKE = range(WIDTH := 5)
 NONE = -1
 
 # TARGET is the slot that keeps the value, or NONE to skip it.
@@ -51,7 +52,15 @@ def compile_schema(schema: Any, projection: Projection) -> list[list[int]]:
     compiler = _Compiler(named, projection)
     compiler.value(parsed, ROOT, "", 0)
     compiler.emit(END)
+    _count_alike(compiler.operations)
     return compiler.operations
+
+
+def _count_alike(operations: list[list[int]]) -> None:
+    for operation in reversed(operations):
+        following = operations[operation[AFTER]]
+        if NONE != operation[NULL_BRANCH] == following[NULL_BRANCH] and following[AFTER] == operation[AFTER] + 1:
+            operation[ALIKE] = following[ALIKE] + 1
 
 
 class _Compiler:
@@ -62,7 +71,7 @@ class _Compiler:
         self._values_seen = 0
 
     def emit(self, code: int, target: int = NONE) -> list[int]:
-        self.operations.append([code, target, NONE, NONE])
+        self.operations.append([code, target, NONE, NONE, 0])
         return self.operations[-1]
 
     def value(self, schema: Any, table: str | None, path: str, depth: int) -> None:
@@ -106,7 +115,7 @@ class _Compiler:
             if not (isinstance(other, str) and other in _READS):
                 self.emit(SKIP, 0)  # carries the null test, since the value's first operation may have its own
             self.value(other, table, path, depth)
-            self.operations[first][NULL_BRANCH:] = null_branch, len(self.operations)
+            self.operations[first][NULL_BRANCH:ALIKE] = null_branch, len(self.operations)
             return
         self.emit(BRANCH, len(branches))
         entries, exits = [self.emit(JUMP) for _ in branches], []

@@ -69,7 +69,7 @@ class Reader:
 
     def read(self, inputs: Spans, programs: Sequence[Program], program_of: Ints, counts: Ints) -> Records:
         """Read `counts[i]` records, or `BLOCKS`, from each input. A faulty input gives a failure and no records."""
-        operations = np.concatenate([np.empty((0, 4), np.int32), *(program.operations for program in programs)])
+        operations = np.concatenate([np.empty((0, op.WIDTH), np.int32), *(program.operations for program in programs)])
         entries = np.cumsum([0, *(len(program.operations) for program in programs)])[program_of]
         # By bytes, so that one long history does not make room for a whole batch of them.
         capacity = (1.25 * inputs.total_bytes * self._rows_per_byte).astype(np.int64) + len(inputs) + 64
@@ -128,15 +128,18 @@ def _read_record(at: int, end: int, operations: Ints, out: _Output, open_arrays:
     record = row = rows[0] - 1
     step = depth = 0
     while at <= end:
-        code, target = operations[step, op.CODE], operations[step, op.TARGET]
-        null_branch = operations[step, op.NULL_BRANCH]
+        now = np.uint64(step)  # which spares each look-up a test for a negative index
+        code, target = operations[now, op.CODE], operations[now, op.TARGET]
+        null_branch = operations[now, op.NULL_BRANCH]
         if null_branch != op.NONE:
             if at == end:
                 break
             branch = load_uint8(at)
             at += 1
             if branch == 2 * null_branch:
-                step = operations[step, op.AFTER]
+                step, last = operations[now, op.AFTER], min(at + operations[now, op.ALIKE], end)
+                while at < last and load_uint8(at) == branch:
+                    at, step = at + 1, step + 1
                 continue
             if branch != 2 - 2 * null_branch:
                 return _CORRUPT
