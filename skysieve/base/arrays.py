@@ -27,7 +27,7 @@ def concat_rows(tables: Sequence[Mapping[str, Array]]) -> Columns:
 def offsets_from(counts: Ints | Bools) -> Ints:
     """Return where each of consecutive groups starts, and where the last one ends."""
     offsets = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, out=offsets[1:])
+    np.add.accumulate(counts, out=offsets[1:], dtype=np.int64)
     return offsets
 
 

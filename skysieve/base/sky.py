@@ -34,10 +34,9 @@ def galactic_deg(ra_deg: Floats, dec_deg: Floats) -> tuple[Floats, Floats]:
 def offset_arcsec(from_ra_deg: Floats, from_dec_deg: Floats, ra_deg: Floats, dec_deg: Floats) -> tuple[Floats, Floats]:
     """Return how far east and north the second positions are. The hypotenuse is the separation, at any distance."""
     ra_rad, from_rad, dec_rad = np.radians(ra_deg - from_ra_deg), np.radians(from_dec_deg), np.radians(dec_deg)
-    towards = np.cos(dec_rad) * np.cos(ra_rad)
-    east = np.cos(dec_rad) * np.sin(ra_rad)
-    north = np.cos(from_rad) * np.sin(dec_rad) - np.sin(from_rad) * towards
-    ahead = np.sin(from_rad) * np.sin(dec_rad) + np.cos(from_rad) * towards
+    outward, up, from_outward, from_up = np.cos(dec_rad), np.sin(dec_rad), np.cos(from_rad), np.sin(from_rad)
+    towards, east = outward * np.cos(ra_rad), outward * np.sin(ra_rad)
+    north, ahead = from_outward * up - from_up * towards, from_up * up + from_outward * towards
     across = np.maximum(np.hypot(east, north), 1e-300)
     scale = ARCSEC_PER_RAD * np.arctan2(across, ahead) / across
     return east * scale, north * scale

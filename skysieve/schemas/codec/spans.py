@@ -1,10 +1,10 @@
 """A column of byte strings that are located, not copied."""
 
-import ctypes
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, starmap
-from typing import Self, cast
+from itertools import repeat
+from operator import is_not
+from typing import Self
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from skysieve.base.jit import kernel
 from skysieve.schemas.codec.memory import copy_bytes, load_uint8
 
 NULL_SIZE = -1
+_CONTENT_OFFSET = bytes.__basicsize__ - 1
+"""From a `bytes` object's address to its first byte. ctypes would find that five times more slowly."""
 
 
 @dataclass(frozen=True)
@@ -25,22 +27,24 @@ class Spans:
 
     @classmethod
     def of(cls, values: Sequence[bytes]) -> Self:
-        pointers = (ctypes.c_char_p * len(values))(*values)
-        address = np.frombuffer(memoryview(pointers), np.uintp).astype(np.int64)
-        return cls(address, np.fromiter(map(len, values), np.int64, len(values)), tuple(values))
+        kept = tuple(values)
+        size = np.fromiter(map(bytes.__len__, kept), np.int64, len(kept))  # which refuses any other type
+        return cls(np.fromiter(map(id, kept), np.int64, len(kept)) + _CONTENT_OFFSET, size, kept)
 
     @classmethod
     def within(cls, buffer: Array, offsets: Ints) -> Self:
-        return cls(offsets[:-1] + buffer.ctypes.data, np.diff(offsets), buffer)
+        return cls(offsets[:-1] + buffer.ctypes.data, offsets[1:] - offsets[:-1], buffer)
 
     @classmethod
     def of_texts(cls, texts: Texts) -> Self:
-        if len(texts) > 1 and texts.strides == (0,):  # one value, broadcast
-            return cls.of_texts(texts[:1]).take(np.zeros(len(texts), np.int64))
-        present = np.not_equal(texts, None)  # type: ignore[call-overload]
-        encoded = list(map(str.encode, texts[present].tolist()))
-        offsets = offsets_from(np.fromiter(map(len, encoded), np.int64, len(encoded)))
-        return cls.within(np.frombuffer(b"".join(encoded), np.uint8), offsets).spread(present)
+        if len(texts) == 1 or (len(texts) and texts.strides == (0,)):  # one value, broadcast
+            return cls.nulls(len(texts)) if texts[0] is None else cls.repeated(str.encode(texts[0]), len(texts))
+        present = np.fromiter(map(is_not, texts.tolist(), repeat(None)), np.bool_, len(texts))
+        values = texts[present].tolist()
+        whole = "".join(values)
+        sizes = map(len, values if whole.isascii() else map(str.encode, values))
+        offsets = offsets_from(np.fromiter(sizes, np.int64, len(values)))
+        return cls.within(np.frombuffer(whole.encode(), np.uint8), offsets).spread(present)
 
     @classmethod
     def nulls(cls, count: int) -> Self:
@@ -89,14 +93,19 @@ class Spans:
 
     def views(self) -> Iterator[memoryview]:
         """Yield the values one by one, so that whoever copies them can reuse one piece of memory."""
-        bounds = offsets_from(np.maximum(self.size, 0)).tolist()
-        return map(self.buffer().__getitem__, starmap(slice, pairwise(bounds)))
+        size = np.maximum(self.size, 0)
+        if isinstance(buffer := self.owner, np.ndarray):
+            start = self.address - buffer.ctypes.data
+        else:
+            buffer, start = self.joined(), offsets_from(size)[:-1]
+        return map(buffer.data.__getitem__, map(slice, start.tolist(), (start + size).tolist()))
 
     def buffer(self) -> memoryview:
         """Return the values end to end, copying them only if they do not lie so already."""
         bounds, owner = offsets_from(np.maximum(self.size, 0)), self.owner
-        in_place = isinstance(owner, np.ndarray) and np.array_equal(self.address - owner.ctypes.data, bounds[:-1])
-        return cast(Array, owner).data[: bounds[-1]] if in_place else self.joined().data
+        if isinstance(owner, np.ndarray) and np.array_equal(self.address - owner.ctypes.data, bounds[:-1]):
+            return owner.data[: bounds[-1]]
+        return self.joined().data
 
     def to_texts(self) -> Texts:
         """Decode as UTF-8, with U+FFFD in place of what is not."""

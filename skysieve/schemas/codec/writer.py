@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skysieve.base.arrays import Array, Ints
-from skysieve.base.jit import inlined, kernel
+from skysieve.base.jit import inlined, lean_kernel
 from skysieve.schemas.codec import memory
 from skysieve.schemas.codec.records import ROOT, As, Projection
 from skysieve.schemas.codec.spans import Spans
@@ -115,43 +115,35 @@ def _write_long(at: int, value: int) -> int:
     return at + 1
 
 
-@kernel
+@inlined
 def _write_value(at: int, code: int, nullable: bool, column: int, row: int) -> int:
-    number, integer = 0.0, 0
+    """A null's value is written too, and then written over: that is cheaper than a branch that cannot be foreseen."""
+    start = at + nullable
     if code == _FLOAT:
-        number = memory.load_float32(column + 4 * row)
+        single = memory.load_float32(column + 4 * row)
+        memory.store_float32(start, single)
+        end, known = start + 4, np.isfinite(single)
     elif code == _DOUBLE:
-        number = memory.load_float64(column + 8 * row)
-    elif code == _LONG:
-        integer = memory.load_int64(column + 8 * row)
+        double = memory.load_float64(column + 8 * row)
+        memory.store_float64(start, double)
+        end, known = start + 8, np.isfinite(double)
     elif code == _BYTES:
-        integer = memory.load_int64(column + 16 * row + 8)
+        size = memory.load_int64(column + 16 * row + 8)
+        end, known = _write_long(start, max(size, 0)), size >= 0
+        memory.copy_bytes(end, memory.load_int64(column + 16 * row), max(size, 0))
+        end += max(size, 0)
     else:
-        integer = memory.load_int8(column + row)
-    if nullable:
-        null = integer < 0 or not np.isfinite(number)
-        memory.store_uint8(at, 0 if null else 2)
-        at += 1
-        if null:
-            return at
-    if code == _FLOAT:
-        memory.store_float32(at, number)
-        return at + 4
-    if code == _DOUBLE:
-        memory.store_float64(at, number)
-        return at + 8
-    if code == _BOOLEAN:
-        memory.store_uint8(at, integer)
-        return at + 1
-    if code == _BYTES:
-        size = max(integer, 0)
-        at = _write_long(at, size)
-        memory.copy_bytes(at, memory.load_int64(column + 16 * row), size)
-        return at + size
-    return _write_long(at, integer)
+        integer = memory.load_int64(column + 8 * row) if code == _LONG else memory.load_int8(column + row)
+        end, known = _write_long(start, integer), integer >= 0
+        if code == _BOOLEAN:
+            memory.store_uint8(start, integer)
+    if not nullable:
+        return end
+    memory.store_uint8(at, 2 * known)
+    return start + int(known) * (end - start)
 
 
-@kernel
+@lean_kernel
 def _write_records(codes: Ints, nullable: Array, item_fields: Ints, columns: Ints, start: int, offsets: Ints) -> None:
     at = start
     for row in range(len(offsets) - 1):
@@ -160,15 +152,15 @@ def _write_records(codes: Ints, nullable: Array, item_fields: Ints, columns: Int
             if codes[field] != _ARRAY:
                 at = _write_value(at, codes[field], nullable[field], columns[field], row)
             else:
-                first, last = (
-                    memory.load_int64(columns[field] + 8 * row),
-                    memory.load_int64(columns[field] + 8 * row + 8),
-                )
+                first = memory.load_int64(columns[field] + 8 * row)
+                last = memory.load_int64(columns[field] + 8 * row + 8)
                 if last > first:
                     at = _write_long(at, last - first)
+                inner = slice(field + 1, field + 1 + item_fields[field])
+                item_codes, item_nullable, item_columns = codes[inner], nullable[inner], columns[inner]
                 for item in range(first, last):
-                    for inner in range(field + 1, field + 1 + item_fields[field]):
-                        at = _write_value(at, codes[inner], nullable[inner], columns[inner], item)
+                    for each in range(len(item_codes)):
+                        at = _write_value(at, item_codes[each], item_nullable[each], item_columns[each], item)
                 at = _write_long(at, 0)
             field += 1 + item_fields[field]
         offsets[row + 1] = at - start
