@@ -26,7 +26,7 @@ TASK = "transients"
 MOST_COUNTED = 1000
 MOST_AUDITS = 50
 HOLD_S = 300.0
-WAITING = f"route IN ({', '.join(str(route.value) for route in FOLLOW_UP_ROUTES)}) AND verdict = {MISSING}"
+WAITING = f"({' OR '.join(f'route = {route:d}' for route in FOLLOW_UP_ROUTES)}) AND verdict = {MISSING}"
 """Spelled as in the store's partial index, or SQLite would not use that."""
 UNSETTLED = f"(({WAITING}) OR (route = {Route.WATCH.value} AND verdict = {MISSING}))"
 _HELD_PER_SEAT = 3
