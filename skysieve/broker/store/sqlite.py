@@ -1,6 +1,7 @@
 """A store in an SQLite file."""
 
 import json
+import resource
 import sqlite3
 import threading
 import time
@@ -22,7 +23,7 @@ _BUSY_TIMEOUT_S = 60
 _PAGE_BYTES = 8192
 _CACHE_MIB = 128
 _SCOUTS = 8
-_LEAST_KEYS_TO_READ_AHEAD = 200
+_LEAST_KEYS_TO_READ_AHEAD, _LEAST_COLD_SHARE = 200, 0.05
 _CHECKPOINT_PAGES = 25_000
 """Under load, a long log lets a page that changes often be copied to the file only once."""
 _PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
@@ -38,7 +39,7 @@ class Sqlite(Database):
         self.name = str(path or "the temporary store")
         self._path, self._lock = path, threading.RLock()
         self._scouts: list[sqlite3.Connection] = []
-        self._scouting = ThreadPoolExecutor(_SCOUTS)
+        self._scouting, self._read_bytes = ThreadPoolExecutor(_SCOUTS), -np.inf
         with self._in_turn():
             # An absolute path, since SQLite gives names such as `:memory:` a meaning.
             self._connection = sqlite3.connect(
@@ -116,9 +117,15 @@ class Sqlite(Database):
                 yield connection
 
     def read_ahead(self, query: str, *values: Any) -> None:
-        """Bring rows into the system's cache. A disk serves eight reads at once nearly as fast as one."""
+        """Bring rows into the system's cache. A disk serves eight reads at once nearly as fast as one.
+
+        That is wasted on rows that are there already, so it is done only while the process is reading from disk.
+        """
         *others, keys = values
         if self._path is None or len(keys) < _LEAST_KEYS_TO_READ_AHEAD:
+            return
+        before_bytes, self._read_bytes = self._read_bytes, 512 * resource.getrusage(resource.RUSAGE_SELF).ru_inblock
+        if self._read_bytes - before_bytes < _LEAST_COLD_SHARE * len(keys) * _PAGE_BYTES:
             return
         with self._in_turn():
             address = f"{self._path.absolute().as_uri()}?mode=ro"
