@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skysieve.base.arrays import Ints, among_the_last, group_members, offsets_from
-from skysieve.base.jit import inlined, kernel, lean_kernel
+from skysieve.base.arrays import Floats, Ints, among_the_last, group_members, offsets_from
+from skysieve.base.jit import inlined, lean_kernel
 from skysieve.schemas.curves import LightCurves
 from skysieve.schemas.vocabulary import PointKind
 
@@ -29,10 +29,17 @@ class Merged(NamedTuple):
 class _Pool(NamedTuple):
     offsets: Ints
     """Of each object's stored points, and then of each alert's."""
-    exposure_id: Ints
     slot: Ints
     """Tells apart the points of one exposure."""
-    merit: Ints
+    exposure_id: Ints
+    mjd: Floats
+    band: Ints
+    kind: Ints
+    flux_njy: Floats
+    flux_err_njy: Floats
+    limit_mag: Floats
+    ra_deg: Floats
+    dec_deg: Floats
 
 
 def merge(stored: LightCurves, points: LightCurves, exposure_id: Ints, object_row: Ints) -> Merged:
@@ -45,7 +52,7 @@ def merge(stored: LightCurves, points: LightCurves, exposure_id: Ints, object_ro
     kept = np.empty(len(curves.mjd), np.int64)
     seen_offsets, kept_offsets = np.zeros(len(points) + 1, np.int64), np.zeros(len(stored) + 1, np.int64)
     _merge(
-        _Pool(curves.offsets, curves.exposure_id, slot, _merit(curves)),
+        _Pool(curves.offsets, slot, **curves.points),
         first_alert,
         order,
         exposure_id,
@@ -66,15 +73,17 @@ def unchanged(curves: LightCurves) -> Merged:
     return Merged(newest, curves, len(curves) + np.arange(len(curves)))
 
 
-def _merit(curves: LightCurves) -> Ints:
-    """Order copies by kind, then by the size of their flux, then by a checksum that only breaks ties."""
-    size_bits = np.nan_to_num(np.abs(curves.flux_njy)).view(np.int32).astype(np.int64)
-    checksum = curves.mjd.view(np.int64) * 31 + np.signbit(np.fmin(curves.flux_njy, 0))
-    for values in (curves.flux_err_njy, curves.limit_mag, curves.ra_deg, curves.dec_deg):
-        # NaN has many bit patterns, and storage keeps none of them.
-        checksum = checksum * 1_000_003 + np.fmax(values, -1e3).view(f"i{values.itemsize}")
-    merit: Ints = curves.kind.astype(np.int64) << 60 | size_bits << 29 | (checksum ^ checksum >> 29) & (2**29 - 1)
-    return merit
+@inlined
+def _rank_of(value: float) -> float:
+    return -np.inf if np.isnan(value) else np.float64(value)
+
+
+@lean_kernel
+def _merit(pool: _Pool, at: int) -> tuple[float, ...]:
+    """Order copies by kind, then by the size of their flux. The rest only breaks ties."""
+    flux_njy, error_njy, limit_mag = pool.flux_njy[at], pool.flux_err_njy[at], pool.limit_mag[at]
+    kind_and_flux = np.float64(pool.kind[at]), _rank_of(abs(flux_njy)), _rank_of(flux_njy), _rank_of(error_njy)
+    return (*kind_and_flux, _rank_of(limit_mag), pool.mjd[at], _rank_of(pool.ra_deg[at]), _rank_of(pool.dec_deg[at]))
 
 
 @inlined
@@ -94,7 +103,7 @@ def _merge_run(pool: _Pool, curve: Ints, count: int, start: int, stop: int, merg
             old, size = old + 1, size + 1
         merged[size] = new
         if old < count and not _precedes(pool, new, curve[old]):
-            if pool.merit[curve[old]] >= pool.merit[new]:
+            if _merit(pool, curve[old]) >= _merit(pool, new):
                 merged[size] = curve[old]
             old += 1
         size += 1
@@ -103,7 +112,7 @@ def _merge_run(pool: _Pool, curve: Ints, count: int, start: int, stop: int, merg
     return size + count - old
 
 
-@kernel
+@lean_kernel
 def _merge(
     pool: _Pool, first_alert: Ints, order: Ints, exposure_id: Ints, scratch: Ints, out: tuple[Ints, Ints, Ints, Ints]
 ) -> None:

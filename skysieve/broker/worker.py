@@ -1,7 +1,7 @@
 """Takes a decoded batch through the pipeline and commits all that comes of it, in one transaction."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -15,8 +15,8 @@ from skysieve.broker.ledger import Ledger
 from skysieve.broker.pipeline import Judged, Pipeline
 from skysieve.broker.revisions import settle
 from skysieve.broker.stopwatch import Stopwatch
-from skysieve.broker.store import ConflictError, Store
-from skysieve.schemas.alerts import DeadLetter, Decoded
+from skysieve.broker.store import ConflictError, Objects, Store
+from skysieve.schemas.alerts import Alerts, DeadLetter, Decoded
 from skysieve.schemas.curves import LightCurves
 from skysieve.schemas.encoding import HEAD
 from skysieve.schemas.vocabulary import Kind
@@ -126,9 +126,13 @@ class Worker:
 
     def _apply(self, batch: Decoded, rows: Ints, arrived_unix_s: Floats, done: Committed) -> None:
         fresh, seen = self._without_duplicates(batch, rows)
-        judged = [(wave, self._apply_wave(batch, wave, arrived_unix_s)) for wave in self._waves(batch, fresh)]
-        done.parts += [(wave, each.columns) for wave, each in judged]
-        done.curves += [each.curves.by_alert for _, each in judged]
+        parts, curves = [], []
+        for some, objects, object_row in self._portions(batch, fresh):
+            judged = self._judge_and_record(batch.alerts.take(some), objects, object_row, arrived_unix_s[some])
+            parts.append((some, judged.columns))
+            curves.append(judged.curves.by_alert)
+        done.parts += parts  # only now, since a failure above undoes every part
+        done.curves += curves
         done.duplicates += len(rows) - len(fresh)
         done.decided_before |= seen
 
@@ -167,10 +171,17 @@ class Worker:
         wave[order] = gaps - np.maximum.accumulate(np.where(first, gaps, 0))
         return [rows[wave == each] for each in range(wave.max() + 1)]
 
-    def _apply_wave(self, batch: Decoded, rows: Ints, arrived_unix_s: Floats) -> Judged:
-        alerts, survey = batch.alerts.take(rows), batch.alerts.survey.name
-        object_id, object_row = _distinct(alerts.object_id)
-        objects = self.store.load_objects(survey, object_id)
+    def _portions(self, batch: Decoded, rows: Ints) -> Iterator[tuple[Ints, Objects, Ints]]:
+        """Yield some of the rows, their objects, and each row's place among those."""
+        for wave in self._waves(batch, rows):
+            (object_id, object_row), first = _distinct(batch.alerts.object_id[wave]), 0
+            for objects in self.store.load_in_portions(batch.alerts.survey.name, object_id):
+                theirs = (object_row >= first) & (object_row < first + len(objects.object_id))
+                yield wave[theirs], objects, object_row[theirs] - first
+                first += len(objects.object_id)
+
+    def _judge_and_record(self, alerts: Alerts, objects: Objects, object_row: Ints, arrived_unix_s: Floats) -> Judged:
+        survey, object_id = objects.survey, objects.object_id
         # Settled here if the clock has not done it yet, so that its messages do not depend on when the clock is read.
         if len(after := np.flatnonzero(alerts.mjd > objects.memory["due_mjd"][object_row])):
             overdue, first = np.unique(object_row[after], return_index=True)
@@ -179,7 +190,7 @@ class Worker:
         ids, aliases = self.store.new_decision_ids(len(alerts)), positions.aliases_of_alerts(self.store, alerts)
         self.watch.lap("load")
         judged = self.pipeline.of(survey).judge(alerts, objects, object_row, ids, self.watch, aliases)
-        self._ledger(survey).record_alerts(alerts, judged, object_row, arrived_unix_s[rows])
+        self._ledger(survey).record_alerts(alerts, judged, object_row, arrived_unix_s)
         positions.add(self.store, judged.columns, judged.outcome.revision == 1)
         return judged
 

@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -60,6 +61,26 @@ def test_batching_changes_nothing_and_every_record_is_accounted_for(drawn):
     for name in "abc":
         revisions = [each["revision"] for each in together.topics["scored"] if each["object_id"] == name]
         assert revisions == list(range(1, len(revisions) + 1))
+
+
+@settings(max_examples=15)
+@given(packets())
+def test_objects_loaded_in_portions_give_the_same_messages(drawn):
+    whole, portioned = Bench(), Bench()
+    whole.feed(*drawn[::2]), whole.feed(*drawn[1::2])
+    with patch.multiple("skysieve.broker.store.objects", PORTION_BYTES=150, _SHORT_CURVE_BYTES=100):
+        portioned.feed(*drawn[::2]), portioned.feed(*drawn[1::2])
+    assert by_revision(whole) == by_revision(portioned)
+
+
+def test_long_curves_are_loaded_a_few_at_a_time(monkeypatch, store_location):
+    bench, names = Bench(path=store_location), np.array([*"abcde"], object)
+    points = {"a": 1000, "b": 1, "c": 1000, "e": 1000}
+    histories = {name: [limit(61000.3 - step / 100) for step in range(1, count)] for name, count in points.items()}
+    bench.feed(*(ztf_packet(name, history=history) for name, history in histories.items()))
+    monkeypatch.setattr("skysieve.broker.store.objects.PORTION_BYTES", 30_000)
+    portions = [each.curves.counts.tolist() for each in bench.store.load_in_portions("ztf", names)]
+    assert portions == [[1000, 1, 1000], [0, 1000]]
 
 
 @settings(max_examples=40)
@@ -138,8 +159,8 @@ def test_an_alert_that_makes_a_stage_raise_is_a_dead_letter_alone(monkeypatch):
 
 def test_a_failed_commit_leaves_nothing_behind(monkeypatch):
     bench = Bench()
-    with monkeypatch.context() as patch:
-        patch.setattr(bench.store, "enqueue", lambda *_: (_ for _ in ()).throw(OSError("disk full")))
+    with monkeypatch.context() as failing:
+        failing.setattr(bench.store, "enqueue", lambda *_: (_ for _ in ()).throw(OSError("disk full")))
         with pytest.raises(OSError, match="disk full"):
             bench.worker.commit(decode([ztf_packet()]))
     assert [message["revision"] for message in bench.feed(ztf_packet())] == [1]

@@ -1,7 +1,9 @@
 """Objects, and the chain of decisions on each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,10 @@ from skysieve.schemas.curves import LightCurves
 from skysieve.schemas.encoding import CURVE, Codec, arrays_of, read_curves
 from skysieve.schemas.vocabulary import Route
 
+PORTION_BYTES = 8 * 2**20
+"""Of stored curves. While they are worked on, they take about ten times as much."""
+_SHORT_CURVE_BYTES = 2**14
+_NAME, _SIZE = 0, 1
 _MEMORY_NAMES = MEMORY.names or ()
 _EMPTY_CURVE = b"\0"
 
@@ -29,16 +35,34 @@ class Objects:
 class ObjectTables(Transactions):
     def load_objects(self, survey: str, object_id: Texts) -> Objects:
         """Return these distinct objects, blank where they are new."""
-        names, named = object_id.tolist(), "objects WHERE survey = ? AND object_id = ANY(?)"
+        return self._objects(survey, object_id, self._object_rows(survey, object_id.tolist()))
+
+    def load_in_portions(self, survey: str, object_id: Texts) -> Iterator[Objects]:
+        """Yield the same, a few at a time if their curves are long, so that memory does not grow as they do."""
+        short = f"CASE WHEN length(curve) <= {_SHORT_CURVE_BYTES} THEN curve END"
+        rows = self._object_rows(survey, names := object_id.tolist(), short)
+        sizes = np.zeros(len(names), np.int64)
+        sizes[places := _places([row[_NAME] for row in rows], names)] = [row[_SIZE] for row in rows]
+        portion = (np.cumsum(sizes) - sizes) // PORTION_BYTES
+        for each in np.unique(portion):
+            long = (portion == each) & (sizes > _SHORT_CURVE_BYTES)
+            whole = list(compress(rows, (portion == each)[places] & ~long[places]))
+            whole += self._object_rows(survey, object_id[long].tolist()) if long.any() else []
+            yield self._objects(survey, object_id[portion == each], whole)
+
+    def _object_rows(self, survey: str, names: list[str], curve: str = "curve") -> list[Any]:
+        named = "objects WHERE survey = ? AND object_id = ANY(?)"
         self.database.read_ahead(f"SELECT sum(revision) FROM {named}", survey, names)
-        query = f"SELECT object_id, schema_id, curve, {', '.join(_MEMORY_NAMES)} FROM {named}"
-        rows, count = self.database.rows(query, survey, names), len(names)
-        memory = blank_memory(count)
+        query = f"SELECT object_id, length(curve), schema_id, {curve}, {', '.join(_MEMORY_NAMES)} FROM {named}"
+        return self.database.rows(query, survey, names)
+
+    def _objects(self, survey: str, object_id: Texts, rows: list[Any]) -> Objects:
+        memory, count = blank_memory(len(object_id)), len(object_id)
         curves, schema_ids = np.full(count, None, object), np.full(count, self._schema_id(CURVE.schema))
         curves.fill(_EMPTY_CURVE)
         if rows:
-            stored_names, *columns = zip(*rows, strict=True)
-            found = _places(stored_names, names)
+            stored_names, _, *columns = zip(*rows, strict=True)
+            found = _places(stored_names, object_id.tolist())
             for target, values in zip(
                 (schema_ids, curves, *map(memory.__getitem__, _MEMORY_NAMES)), columns, strict=True
             ):
