@@ -1,13 +1,16 @@
 """`skysieve explain`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from skysieve.cli.display import number, print_table, printable
-from skysieve.cli.filters import print_explanation
+from skysieve.cli.filters import condition_text
 from skysieve.cli.options import config_option, filters_option, models_option, store_option
+
+if TYPE_CHECKING:
+    from skysieve.broker.store import Store
 
 _SAME_NIGHT_DAYS = 0.25
 
@@ -32,7 +35,7 @@ def explain(object_id: str, filter_name: str | None, config: Path | None, **path
     with Store.existing(settings.store) as store:
         survey, object_id = inspection.locate(store, object_id, must_exist=filter_name is None)
         if filter_name is not None:
-            print_explanation(store, survey, object_id, filter_name, settings.filters)
+            _explain_filter(store, survey, object_id, filter_name, settings.filters)
             return
         scorer = corrected(SURVEYS[survey].scorer.load(settings.models), survey, settings.models)
         columns, standing, drivers = inspection.explain(store, survey, object_id, scorer)
@@ -125,3 +128,28 @@ def _summary(now: dict[str, Any]) -> list[str]:
     if unknown := [name for name in CROSSMATCHES if now[f"{name}_status"] == "not-looked-up"]:
         lines.append(f"Not looked up, for want of a catalogue: {', '.join(unknown)}")
     return lines
+
+
+def _explain_filter(store: "Store", survey: str, object_id: str, name: str, file: Path | None) -> None:
+    from skysieve.base.units import utc_from_mjd
+    from skysieve.broker.filters.explanation import explain_filter
+    from skysieve.broker.filters.finding import find_filter
+
+    sieve, chosen = find_filter(name, file, store)
+    with store.transaction(writing=False):
+        verdicts, notes, whole = explain_filter(store, survey, object_id, sieve, chosen)
+    sent = ", ".join(f"#{each.revision}" for each in verdicts if each.outcome.startswith("sent"))
+    summary = (
+        f"was sent to {name} in {sent}" if sent else f"was not sent to {name}{'' if whole else ' as it now stands'}"
+    )
+    for line in (f"{object_id} {summary}.", *notes, ""):
+        click.echo(printable(line))
+    rows = [
+        (each.revision, each.kind, f"{utc_from_mjd(each.mjd):%Y-%m-%d %H:%M}", each.outcome, why)
+        if not place
+        else ("", "", "", "", why)
+        for each in verdicts
+        for place, why in enumerate(each.why or [""])
+    ]
+    if rows:
+        print_table(condition_text(chosen), ["#", "Kind", "Alert (UTC)", "Outcome", "Why"], rows)

@@ -1,4 +1,4 @@
-"""`skysieve filter`, and `explain --filter`."""
+"""`skysieve filter`."""
 
 from contextlib import nullcontext
 from datetime import datetime
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from skysieve.base.arrays import Floats
     from skysieve.broker.filters.sieve import Filter, Sieve
     from skysieve.broker.filters.trial import Trial
-    from skysieve.broker.store import Store
 
 _DATE = click.DateTime(["%Y-%m-%d"])
 _SAMPLED = ("object_id", "mjd", "band", "mag", "route")
@@ -50,7 +49,7 @@ def check(file: Path) -> None:
     from skysieve.broker.filters.sieve import Sieve
 
     sieve = Sieve.of(read_filter_file(file))
-    print_table("Filters", ["Name", "Sends", "Condition"], [(f.name, f.send, _text(f)) for f in sieve.filters])
+    print_table("Filters", ["Name", "Sends", "Condition"], [(f.name, f.send, condition_text(f)) for f in sieve.filters])
     _print_places(sieve)
     if sieve.faults:
         raise click.ClickException(
@@ -137,32 +136,7 @@ def test(
                 writer.write(batch.to_pandas())
 
 
-def print_explanation(store: "Store", survey: str, object_id: str, name: str, file: Path | None) -> None:
-    from skysieve.base.units import utc_from_mjd
-    from skysieve.broker.filters.explanation import explain_filter
-    from skysieve.broker.filters.finding import find_filter
-
-    sieve, chosen = find_filter(name, file, store)
-    with store.transaction(writing=False):
-        verdicts, notes, whole = explain_filter(store, survey, object_id, sieve, chosen)
-    sent = ", ".join(f"#{each.revision}" for each in verdicts if each.outcome.startswith("sent"))
-    summary = (
-        f"was sent to {name} in {sent}" if sent else f"was not sent to {name}{'' if whole else ' as it now stands'}"
-    )
-    for line in (f"{object_id} {summary}.", *notes, ""):
-        click.echo(printable(line))
-    rows = [
-        (each.revision, each.kind, f"{utc_from_mjd(each.mjd):%Y-%m-%d %H:%M}", each.outcome, why)
-        if not number
-        else ("", "", "", "", why)
-        for each in verdicts
-        for number, why in enumerate(each.why or [""])
-    ]
-    if rows:
-        print_table(_text(chosen), ["#", "Kind", "Alert (UTC)", "Outcome", "Why"], rows)
-
-
-def _text(chosen: "Filter") -> str:
+def condition_text(chosen: "Filter") -> str:
     return " AND ".join(f"({each.text})" if " OR " in each.text else each.text for each in chosen.clauses)
 
 

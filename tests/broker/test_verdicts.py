@@ -4,7 +4,7 @@ import pytest
 from skysieve.base.sky import shifted_deg
 from skysieve.broker import tallies
 from skysieve.broker.operations.metrics import Readings
-from skysieve.broker.people import audits, verdicts
+from skysieve.broker.people import audits, marking, verdicts
 from skysieve.broker.people.marked_hosts import MARKED_GALAXY, Box
 from skysieve.broker.people.restoring import restore_objects
 from skysieve.broker.settings import Retention, Thresholds
@@ -178,7 +178,7 @@ def test_a_marked_host_feeds_the_context_and_a_catalogue_names_it():
     bench = Bench()
 
     def mark(box):
-        bench.store.atomically(lambda: verdicts.mark_host(bench.store, "ztf", NAME, box, LIMITS))
+        bench.store.atomically(lambda: marking.mark_host(bench.store, "ztf", NAME, box, LIMITS))
         return bench.drain()
 
     (ra_deg,), (dec_deg,) = shifted_deg(*np.array([[*NGC_4993_DEG, 6.0, 8.0]]).T)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from skysieve.base.arrays import Floats
 from skysieve.broker.people.marked_hosts import Box as HostBox
-from skysieve.broker.people.verdicts import mark_host
+from skysieve.broker.people.marking import mark_host
 from skysieve.broker.store import Store
 from skysieve.review.app.accounts import Role
 from skysieve.review.app.desk import Desk, Person

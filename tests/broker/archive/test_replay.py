@@ -7,7 +7,7 @@ import pytest
 
 from skysieve.broker.archive.rows import rows_of
 from skysieve.broker.archive.writing import ArchiveWriter
-from skysieve.broker.people import verdicts
+from skysieve.broker.people import marking, verdicts
 from skysieve.broker.people.marked_hosts import Box
 from skysieve.broker.settings import Thresholds
 from skysieve.schemas.messages import to_json
@@ -68,7 +68,7 @@ def season(tmp_path_factory):
             verdicts.undo(bench.store, given.id, Thresholds())
             with bench.store.transaction():
                 for name, box in zip([*names[:3], names[2]], [*[Box(4, 3, 2, 2)] * 3, None], strict=True):
-                    verdicts.mark_host(bench.store, "ztf", name, box, Thresholds())
+                    marking.mark_host(bench.store, "ztf", name, box, Thresholds())
     bench.drain()
     archived(folder, messages := bench.topics["scored"])
     assert {each["kind"] for each in messages} >= {"alert", "settle", "restore", "follow-up", "verdict"}
