@@ -188,9 +188,12 @@ class Subscriber:
                 return None
         self._first_unhandled.setdefault(partition, offset)
         wanted = self._keys is None or record.key() in self._keys
-        alert = alert_of(record, self._short_names[record.topic()]) if wanted else None
+        alert = self._alert_of(record) if wanted else None
         self._handed_out[partition] = offset + 1
         return alert
+
+    def _alert_of(self, record: Any) -> Alert | None:
+        return alert_of(record, self._short_names[record.topic()])
 
     def _on_fault(self, fault: KafkaError, record: Any) -> None:
         if fault.code() == KafkaError._PARTITION_EOF:

@@ -7,10 +7,12 @@ from itertools import islice
 
 import pandas as pd
 import pytest
-from confluent_kafka import Producer
+from confluent_kafka import Producer, murmur2
 from confluent_kafka.admin import AclBinding, AdminClient
 
-from skysieve.client import SkysieveError, Subscriber, find
+from skysieve.broker.publisher import _TUNING
+from skysieve.client import SkysieveError, Subscriber, find, subscriber
+from skysieve.client.records import alert_of
 from skysieve.schemas.messages import SCORED, to_json
 from tests.client.messages import BIG_ID, Topic, alert, encoded, in_band, numbered, numbers
 from tests.kafka_server import KafkaServer
@@ -105,6 +107,21 @@ def test_reading_starts_and_stops_at_times_and_objects_are_found_however_old(kaf
     assert sorted(numbers(between)) == [2, 4]
     found = find(["ztf:ZTF5", "atlas:ZTF2", alert().object_id], "extragalactic", **topic.connection)
     assert [(each.object_id, each.revision) for each in found] == [("ZTF5", 1), (alert().object_id, 7)]
+
+
+def test_find_reads_an_objects_own_partition_first_and_decodes_little(kafka, monkeypatch):
+    topic, decoded = Topic(kafka, partitions=4), []
+    monkeypatch.setattr(subscriber, "alert_of", lambda *given: decoded.append(alert_of(*given)) or decoded[-1])
+    producer = Producer({"bootstrap.servers": kafka.bootstrap, "partitioner": _TUNING["partitioner"]})
+    chain = [alert(object_id="ZTF1", revision=number, late=number == 30) for number in range(1, 31)]
+    for each in (*chain, alert(object_id="ZTF1", survey="atlas")):
+        producer.produce(topic.name, encoded(each), "ZTF1")
+    producer.flush()
+    for name in ("ZTF1", "ZTF2"):  # where a topic with fewer partitions had them
+        topic.publish(alert(object_id=name), partition=(murmur2(name.encode(), 4) + 1) % 4)
+    (found,) = find("ztf:ZTF1", "extragalactic", **topic.connection)
+    assert (found.revision, [each.revision for each in decoded]) == (29, [1, 30, 29])
+    assert numbers(find(["ZTF2", "ZTF3"], "extragalactic", **topic.connection)) == [2]
 
 
 def test_other_minor_versions_and_json_read_but_another_major_version_does_not(kafka, caplog):
