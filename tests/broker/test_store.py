@@ -185,3 +185,15 @@ def test_a_store_may_lie_in_a_schema_with_capitals(postgres_url):
         connection.execute('CREATE SCHEMA "Sky"')
     with Store(f"{postgres_url}?options=-csearch_path%3D%22Sky%22") as store:
         assert "objects" in store.database.tables()
+
+
+def test_checkpoints_beside_a_writer_keep_the_log_short_and_the_file_whole(tmp_path):
+    path, log = tmp_path / "store.db", tmp_path / "store.db-wal"
+    with Store(path) as store:
+        for number in range(200):
+            store.meta(f"name{number}", "x" * 100_000)
+            store.checkpoint()
+            time.sleep(0.002)
+        assert log.stat().st_size < path.stat().st_size / 2
+        assert store.database.rows("PRAGMA integrity_check") == [("ok",)]
+        assert store.database.rows("SELECT sum(length(value)) FROM meta") == [(200 * 100_000,)]

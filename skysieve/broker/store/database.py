@@ -92,7 +92,7 @@ class Database(ABC):
         """Let other processes read while this one writes, if this is a copy that does not yet."""
 
     def checkpoint(self) -> None:  # noqa: B027
-        """Use a quiet moment for work that would otherwise stall a later commit."""
+        """Start on work that would otherwise stall a later commit, and return at once."""
 
     def resume_ids(self) -> None:  # noqa: B027
         """Make new ids follow those of rows that were copied in."""

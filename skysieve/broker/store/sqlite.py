@@ -6,8 +6,8 @@ import sqlite3
 import threading
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +24,7 @@ _PAGE_BYTES = 8192
 _CACHE_MIB = 128
 _SCOUTS = 8
 _LEAST_KEYS_TO_READ_AHEAD, _LEAST_COLD_SHARE = 200, 0.05
-_CHECKPOINT_PAGES = 25_000
+_CHECKPOINT_PAGES = 40_000
 """Under load, a long log lets a page that changes often be copied to the file only once."""
 _PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
@@ -37,9 +37,10 @@ class Sqlite(Database):
     def __init__(self, path: Path | None) -> None:
         """With no path, use a temporary file that is gone when closed."""
         self.name = str(path or "the temporary store")
-        self._path, self._lock = path, threading.RLock()
+        self._address, self._lock = path and path.absolute().as_uri(), threading.RLock()
         self._scouts: list[sqlite3.Connection] = []
-        self._scouting, self._read_bytes = ThreadPoolExecutor(_SCOUTS), -np.inf
+        self._threads, self._read_bytes = ThreadPoolExecutor(_SCOUTS + 1), -np.inf
+        self._copying: Future[None] | None = None
         with self._in_turn():
             # An absolute path, since SQLite gives names such as `:memory:` a meaning.
             self._connection = sqlite3.connect(
@@ -55,8 +56,8 @@ class Sqlite(Database):
             """)
 
     def close(self) -> None:
+        self._threads.shutdown()
         with self._lock:
-            self._scouting.shutdown()
             for connection in (*self._scouts, self._connection):
                 connection.close()
 
@@ -122,24 +123,38 @@ class Sqlite(Database):
         That is wasted on rows that are there already, so it is done only while the process is reading from disk.
         """
         *others, keys = values
-        if self._path is None or len(keys) < _LEAST_KEYS_TO_READ_AHEAD:
+        if not self._address or len(keys) < _LEAST_KEYS_TO_READ_AHEAD:
             return
         before_bytes, self._read_bytes = self._read_bytes, 512 * resource.getrusage(resource.RUSAGE_SELF).ru_inblock
         if self._read_bytes - before_bytes < _LEAST_COLD_SHARE * len(keys) * _PAGE_BYTES:
             return
         with self._in_turn():
-            address = f"{self._path.absolute().as_uri()}?mode=ro"
-            self._scouts = self._scouts or [
-                sqlite3.connect(address, uri=True, check_same_thread=False) for _ in range(_SCOUTS)
-            ]
+            self._scouts = self._scouts or [self._beside("ro") for _ in range(_SCOUTS)]
             shares = (_in_dialect(query, (*others, keys[start::_SCOUTS])) for start in range(_SCOUTS))
-            list(self._scouting.map(lambda scout, share: scout.execute(*share).fetchall(), self._scouts, shares))
+            list(self._threads.map(lambda scout, share: scout.execute(*share).fetchall(), self._scouts, shares))
 
     def admit_readers(self) -> None:
         self.run("PRAGMA journal_mode = WAL")
 
     def checkpoint(self) -> None:
-        self.run("PRAGMA wal_checkpoint(PASSIVE)")
+        """A fault here is not raised: it loses nothing, and the next commit meets it too."""
+        if self._address and (self._copying is None or self._copying.done()):
+            self._copying = self._threads.submit(self._copy_log)
+
+    def _copy_log(self) -> None:
+        """Copy most of it beside the writer, and the rest in turn: the log starts over only once all is copied."""
+        with closing(self._beside("ro")) as reader, closing(self._beside("rw")) as copier:
+            copier.execute("PRAGMA synchronous = FULL")
+            for turn in (nullcontext(), self._lock):
+                with turn:
+                    # Before 3.51.3, a log that started over just as a checkpoint began could lose pages: the
+                    # "WAL-reset bug". An open read holds off the one or the other.
+                    reader.executescript("BEGIN; SELECT count(*) FROM sqlite_schema;")
+                    copier.execute("PRAGMA wal_checkpoint(PASSIVE)")
+                    reader.rollback()
+
+    def _beside(self, mode: str) -> sqlite3.Connection:
+        return sqlite3.connect(f"{self._address}?mode={mode}", uri=True, check_same_thread=False)
 
     @contextmanager
     def _in_turn(self) -> Iterator[None]:

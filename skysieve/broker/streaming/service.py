@@ -92,6 +92,7 @@ class Service:
         )
         self._chores = [
             Chore(0.25, self._take_readings, by_every_worker=True),
+            Chore(1, self._store.checkpoint),
             Chore(5, self._check_format, by_every_worker=True),
             Chore(0.25, partial(self._reports.take, _REPORTS_PER_BATCH, wait_s=0)),
             Chore(0.25, self._follow_filters, by_every_worker=True),
@@ -182,8 +183,6 @@ class Service:
         readings.input_connected = {each.name: each.source.connected for each in self._intakes}
         readings.publishing = self._lease.held
         readings.output_connected = self._lease.held and self._publisher.connected
-        if sum(readings.lag.values()) < self._settings.batch_size:
-            self._store.checkpoint()
 
     def _heartbeat(self) -> Message:
         readings = self.readings
