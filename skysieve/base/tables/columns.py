@@ -4,6 +4,7 @@ Messages count rows from 1, below the header.
 """
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from skysieve.base.tables.cells import NUMBER, present_numbers
 from skysieve.base.tables.spelling import plain, stem_and_unit, unit_named, without_notes
 
 _YES, _NO = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0", "")
+_NO_TEXTS = pd.Series(dtype="str")
 _ROUNDED_ID = r"\d(?:[.,]\d+)?[eE]\+\d\d"
 _THIN_SPACES = "\xa0\u202f"
 _GROUPED_ID = r"[1-9]\d{0,2}(?:(?:[" + _THIN_SPACES + r"]\d{3})+|(?:,\d{3}){2,}|(?:\.\d{3}){2}|(?:\.\d{3}){4,})"
@@ -27,12 +29,17 @@ def find_column(frame: pd.DataFrame, names: Iterable[str], units: Collection[str
     Case, spaces, punctuation and notes such as `(UTC)` are ignored. So is one of `units` at the end of a name, which
     the caller must then heed.
     """
-    columns = list(reversed(frame.columns))
-    split = {column: stem_and_unit(column) for column in columns if units}
+    return find_name(tuple(frame.columns.tolist()), tuple(names), tuple(units))
+
+
+@lru_cache(256)
+def find_name(columns: tuple[str, ...], names: tuple[str, ...], units: tuple[str, ...]) -> str | None:
+    """A folder of light curves asks the same dozens of questions of each file's header."""
+    split = {column: stem_and_unit(column) for column in reversed(columns) if units}
     spellings = {stem: column for column, (stem, unit) in split.items() if unit in units or unit is None}
-    spellings |= {spell(column): column for spell in (without_notes, plain) for column in columns}
+    spellings |= {spell(column): column for spell in (without_notes, plain) for column in reversed(columns)}
     for name in names:
-        if name in frame.columns:
+        if name in columns:
             return name
         if plain(name) in spellings:
             return spellings[plain(name)]
@@ -88,7 +95,7 @@ def split_numbers(frame: pd.DataFrame, column: str, path: Path) -> tuple[Floats,
     if pd.api.types.is_complex_dtype(cells):
         raise SkysieveError(f"{path}, column {column!r}: its numbers are complex.")
     if pd.api.types.is_numeric_dtype(cells):
-        return cells.to_numpy(np.float64, na_value=np.nan, copy=True), pd.Series(dtype="str")
+        return cells.to_numpy(np.float64, na_value=np.nan, copy=True), _NO_TEXTS
     try:
         texts = present_numbers(cells.reset_index(drop=True).astype("str").str.strip())
     except UnicodeDecodeError:

@@ -81,7 +81,7 @@ def _units(under_header: list[str], layout: _Layout) -> tuple[int, dict[str, str
 def _split(line: str, separator: str) -> list[str]:
     line = line.replace("\t", " ").strip() if separator == " " else line.strip("\n")
     try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+        return list(map(str.strip, next(csv.reader([line], delimiter=separator, skipinitialspace=True))))
     except csv.Error as error:
         raise ValueError(f"it is not a table ({error})") from error
 
@@ -91,7 +91,10 @@ def _is_number(cell: str) -> bool:
 
 
 def _extent(cells: list[str]) -> int:
-    return max((at for at, cell in enumerate(cells, 1) if cell), default=0)
+    extent = len(cells)
+    while extent and not cells[extent - 1]:
+        extent -= 1
+    return extent
 
 
 def _find_layout(lines: list[str]) -> _Layout:
@@ -128,10 +131,11 @@ def _layout_with(separator: str, lines: list[str], sample: list[int]) -> _Layout
         if 2 * sum(map(_is_number, names)) >= _extent(names):
             continue
         widths = [len(cells) for line, cells in rows.items() if line >= header_line]
-        fitting_lines = sum(width >= _extent(names) for width in widths)
+        names_extent = _extent(names)
+        fitting_lines = sum(width >= names_extent for width in widths)
         if sum(width > 1 for width in widths) * 2 <= len(widths) or fitting_lines == 1 < header_line - sample[0]:
             continue
-        return _Layout(fitting_lines, separator, header_line, names[: _extent(names)], max(len(names), *widths))
+        return _Layout(fitting_lines, separator, header_line, names[:names_extent], max(len(names), *widths))
     return None
 
 

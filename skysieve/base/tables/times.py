@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skysieve.base.arrays import Bools, Floats
-from skysieve.base.tables.columns import fault, find_column, missing_column, refuse, split_numbers, unit_of
+from skysieve.base.tables.columns import fault, find_column, find_name, missing_column, refuse, split_numbers, unit_of
 from skysieve.base.tables.spelling import DAYS_PER, plain
 from skysieve.base.units import JD_AT_MJD_0, MJD_AT_UNIX_0
 
@@ -33,10 +33,10 @@ def time_column(frame: pd.DataFrame, names: Sequence[str], path: Path, needed: b
 
     A name may go on to say what was subtracted, as in `JD-2450000`.
     """
-    columns = {_SHORTENED.sub("", column): column for column in reversed(frame.columns)}
-    bare = pd.DataFrame(columns=list(reversed(columns)))
+    columns = {_SHORTENED.sub("", column): column for column in reversed(frame.columns.tolist())}
+    bare, units = tuple(reversed(columns)), tuple(DAYS_PER)
     for name in names:
-        if (found := find_column(bare, [name], DAYS_PER)) and not _holds_clocks(frame[columns[found]]):
+        if (found := find_name(bare, (name,), units)) and not _holds_clocks(frame[columns[found]]):
             return str(columns[found])
     if needed:
         raise missing_column(frame, names, path)
