@@ -93,11 +93,14 @@ def remove(name: str, catalogs: Path | None) -> None:
 @catalogs_option
 def context(file: Path, out: Path, catalogs: Path | None) -> None:
     """Crossmatch a table of positions (ra_deg, dec_deg), as of its column `mjd` or else of now."""
-    from skysieve.base.tables import check_output, write_table
+    from skysieve.base.tables import TableWriter, check_output
     from skysieve.context.catalogs import Catalogs
     from skysieve.context.table import with_context
 
     check_output(out, file)
-    table = with_context(file, Catalogs.open(catalogs))
-    write_table(table, out)
-    click.echo(f"Wrote {len(table):,} rows to {out}.", err=True)
+    parts, rows = with_context(file, Catalogs.open(catalogs)), 0
+    with TableWriter(out) as writer:
+        for part in parts:
+            writer.write(part)
+            rows += len(part)
+    click.echo(f"Wrote {rows:,} rows to {out}.", err=True)

@@ -1,6 +1,7 @@
 """Downloads from VizieR that are whole or that fail. Left alone, astroquery returns a cut or failed reply as data."""
 
 import io
+import re
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -90,8 +91,9 @@ def _ask(server: Any, query: Query, south_deg: int) -> pd.DataFrame:
 
 def _check_statuses(content: bytes) -> None:
     """Read every status: an overflow or an error can follow an OK, after the table."""
+    without_rows = re.sub(rb"(?s)<TABLEDATA>.*?</TABLEDATA>", b"", content, count=1)  # Astropy reads those
     try:
-        for _, element in ElementTree.iterparse(io.BytesIO(content)):
+        for _, element in ElementTree.iterparse(io.BytesIO(without_rows)):
             name, value = element.get("name", element.get("ID", "")).upper(), element.get("value", "")
             is_note = element.tag.rpartition("}")[2] in ("INFO", "PARAM")
             if is_note and (name == "ERROR" or (name == "QUERY_STATUS" and value != "OK")):
