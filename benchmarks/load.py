@@ -15,8 +15,11 @@ from skysieve.broker.ledger import FIRST_RUN
 from skysieve.broker.store import Store
 from skysieve.broker.worker import Worker
 from skysieve.consumers.adapter import Decoder
+from skysieve.consumers.points import exposure_ids
 from skysieve.consumers.ztf import ZtfAdapter
 from skysieve.schemas.alerts import DeadLetter
+from skysieve.schemas.curves import LightCurves
+from skysieve.schemas.encoding import write_curves
 
 NIGHT_MJD = 61_000.1
 FIRST_CANDID = 3_246_000_000_000_000_000
@@ -107,6 +110,16 @@ class Load:
                 database.execute(f"CREATE TEMP TABLE first_{table} AS SELECT * FROM {table}")
                 source = f"serials CROSS JOIN first_{table} ON {names[0]} = n % {kinds} + 1"
                 database.execute(f"{serials} INSERT INTO {table} SELECT {values} FROM {source}")
+
+
+def lengthen_curves(path, points):
+    """Give every stored object one long curve: the real points of the others, dealt over seven years."""
+    with Store(path) as store:
+        names = np.array([name for (name,) in store.database.rows("SELECT object_id FROM objects LIMIT 1000")], object)
+        real = {name: each[:points] for name, each in store.load_objects("ztf", names).curves.points.items()}
+        mjd = np.linspace(NIGHT_MJD - 2600, NIGHT_MJD - 40, points)
+        curve = LightCurves.from_points([0, points], real | {"mjd": mjd, "exposure_id": exposure_ids(mjd)})
+        store.database.run("UPDATE objects SET curve = ?", *write_curves(curve).to_bytes())
 
 
 def decode(decoder, packets):

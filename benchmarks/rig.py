@@ -35,9 +35,9 @@ class Rig:
     def pipeline(self):
         return Pipeline.from_settings(Settings.model_construct(catalogs=self.catalogs))
 
-    def loaded(self, packets="fp-hists"):
+    def loaded(self, packets="fp-hists", objects=None):
         """Return an endless night, and a new SQLite store that knows half of its objects."""
-        load, store = Load(DATA / "ztf" / "avro" / packets, self.objects), self.folder / "store.db"
+        load, store = Load(DATA / "ztf" / "avro" / packets, objects or self.objects), self.folder / "store.db"
         for each in self.folder.glob("store.db*"):
             each.unlink()
         load.fill_store(store, self.pipeline)

@@ -30,21 +30,21 @@ def _measure(title, rig, load, store, servers):
     with KafkaServer(rig.folder / title) as kafka:
         kafka.create_topic(TOPIC, PARTITIONS)
         producer = Producer({"bootstrap.servers": kafka.bootstrap, "queue.buffering.max.kbytes": 2**20, "log_level": 0})
-        for _ in range(BACKLOG // 1000):
-            _send(producer, load.take(1000))
-        fastavro_s, before_bytes = seconds_each(Fastavro().decode, load.take(3000)), _stored_bytes(store)
-        flags = "--topic", TOPIC, "--catalogs", rig.catalogs
+        flags, before_bytes = ("--topic", TOPIC, "--catalogs", rig.catalogs), _stored_bytes(store)
+        print(f"{title}:")
         with Broker(kafka, rig.folder, *flags, prefix="skysieve", store=store) as broker:
-            pids = {"worker": broker.process.pid, "Kafka": kafka.process.pid} | servers
-            # The clock starts once a tenth is out, since start-up is measured apart.
-            (first, start_s), before_s = _published(broker, BACKLOG // 10), _cpu_s(pids)
-            (last, end_s), after_s = _published(broker, BACKLOG), _cpu_s(pids)
-            rate, peak_mb = (last - first) / (end_s - start_s), resident_mb(broker.process.pid, "VmHWM")
-            print(f"{title}: {rate:,.0f} alerts/s, {rate * fastavro_s:.1f}x fastavro; {peak_mb:,.0f} MB at most")
-            _print_each("Processor, µs", (after_s - before_s) * 1e6 / (last - first), pids)
+            for server in ("newly started", "warm", "warm"):
+                broker.wait_until(lambda now: not now["skysieve_outbox_messages"])
+                broker.terminate()
+                for _ in range(BACKLOG // 1000):
+                    _send(producer, load.take(1000))
+                fastavro_s = seconds_each(Fastavro().decode, load.take(3000))
+                broker.start()
+                pids = {"worker": broker.process.pid, "Kafka": kafka.process.pid} | servers
+                _through_backlog(f"Kafka {server}", broker, pids, fastavro_s)
             published = sum(each.stat().st_size for each in kafka.folder.glob("log/skysieve.*/*.log"))
             grown = {name: size - before_bytes[name] for name, size in _stored_bytes(store).items()}
-            _print_each("Disk, bytes", np.array([*grown.values(), published]) / BACKLOG, [*grown, "our topics"])
+            _print_each("Disk, bytes", np.array([*grown.values(), published]) / (3 * BACKLOG), [*grown, "our topics"])
 
             before_s = _cpu_s(pids)
             median_ms, worst_ms = 1e3 * np.percentile(_paced(kafka, producer, load), [50, 99])
@@ -63,6 +63,15 @@ def _measure(title, rig, load, store, servers):
                 start_s = time.perf_counter()
                 broker.start()
                 print(f"  From a start after {how} to the first message: {_published(broker, 1)[1] - start_s:.1f} s")
+
+
+def _through_backlog(title, broker, pids, fastavro_s):
+    """The clock starts once a tenth is out, since start-up is measured apart."""
+    (first, start_s), before_s = _published(broker, BACKLOG // 10), _cpu_s(pids)
+    (last, end_s), after_s = _published(broker, BACKLOG), _cpu_s(pids)
+    rate, peak_mb = (last - first) / (end_s - start_s), resident_mb(broker.process.pid, "VmHWM")
+    print(f"  {title}: {rate:,.0f} alerts/s, {rate * fastavro_s:.1f}x fastavro; {peak_mb:,.0f} MB at most")
+    _print_each("  Processor, µs", (after_s - before_s) * 1e6 / (last - first), pids)
 
 
 def _send(producer, packets):

@@ -13,7 +13,7 @@ from skysieve.base.errors import SkysieveError, check_folder_of
 from skysieve.broker.location import Location
 from skysieve.broker.store.database import Database
 from skysieve.broker.store.migrations import VERSION_TABLE, format_of, migrate
-from skysieve.broker.store.store import NO_STORE, open_database
+from skysieve.broker.store.store import existing_database, open_database
 
 Rows: TypeAlias = Iterable[Sequence[Any]]
 Tracker: TypeAlias = Callable[[Rows, str], Rows]
@@ -25,11 +25,8 @@ def copy_store(source: Location, target: Location, tracked: Tracker) -> str:
 
     To or from PostgreSQL, each table's rows pass through `tracked`, with its name.
     """
-    if isinstance(source, Path) and not source.is_file():
-        raise SkysieveError(NO_STORE.format(source))
-    with closing(open_database(source)) as old:
-        if not (old_format := format_of(old)):
-            raise SkysieveError(NO_STORE.format(old.name))
+    with closing(existing_database(source)) as old:
+        old_format = format_of(old)
         if not isinstance(target, Path):
             with closing(open_database(target)) as new:
                 if not format_of(new):
