@@ -155,11 +155,11 @@ def score(
     from rich.console import Console
 
     from skysieve.broker.offline import score_files
+    from skysieve.broker.remembered import settings_for_store
     from skysieve.broker.settings import Settings
 
-    settings = Settings.load(
-        config, _shadowed(shadow) | {"rubin.schemas": schemas, "rubin.registry": registry} | folders
-    )
+    flags = _shadowed(shadow) | {"rubin.schemas": schemas, "rubin.registry": registry} | folders
+    settings = settings_for_store(config, flags | {"store": store}) if store else Settings.load(config, flags)
     counts: Counter[str] = Counter()
     console = Console(stderr=True)
     with console.status("Starting (the first run compiles)") as status, ExitStack() as stack:

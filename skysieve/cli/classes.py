@@ -68,7 +68,7 @@ def follow_up(
     from skysieve.base.units import mjd_from_unix_s
     from skysieve.broker.follow_up import apply_report
     from skysieve.broker.pipeline import Pipeline
-    from skysieve.broker.settings import Settings
+    from skysieve.broker.remembered import settings_for_store
     from skysieve.broker.store import Store
     from skysieve.consumers.photometry import photometry_of
     from skysieve.context.catalogs import NO_CATALOGS
@@ -79,7 +79,7 @@ def follow_up(
     if not (photometry or spectral_type):
         raise click.UsageError("Give --photometry, --class or both.")
     points = photometry_of(object_id, photometry) if photometry else LightCurves.empty(1)
-    settings = Settings.load(config, paths)
+    settings = settings_for_store(config, paths)
     pipeline = Pipeline.from_settings(settings, NO_CATALOGS)
     with Store.existing(settings.store) as store:
         now_mjd = mjd_from_unix_s(time.time())

@@ -66,15 +66,15 @@ def save(letter: int, file: Path, store: Location | None, config: Path | None) -
 @catalogs_option
 @models_option
 def replay(ids: tuple[int, ...], config: Path | None, **places: Any) -> None:
-    """Try them again, all or those named. Give it the broker's settings: it scores into the live store."""
+    """Try them again, all or those named. It scores into the live store, as the broker would."""
     from skysieve.base.units import mjd_from_unix_s
     from skysieve.broker import dead_letters
     from skysieve.broker.pipeline import Pipeline
-    from skysieve.broker.settings import Settings
+    from skysieve.broker.remembered import settings_for_store
     from skysieve.broker.store import Store
     from skysieve.broker.worker import Worker
 
-    settings = Settings.load(config, places)
+    settings = settings_for_store(config, places)
     with Store.existing(settings.store) as store:
         worker = Worker(store, Pipeline.from_settings(settings), settings.stamp_budget_mb)
         tally = dead_letters.replay(worker, settings, ids, mjd_from_unix_s(time.time()))

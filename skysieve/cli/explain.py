@@ -107,7 +107,7 @@ def _summary(now: dict[str, Any]) -> list[str]:
         f"Position  {now['mean_ra_deg']:.6f} {now['mean_dec_deg']:+.6f}, b = {now['gal_lat_deg']:.1f}, "
         f"E(B-V) = {number(now['ebv_sfd'], 3)}",
         f"Curve     {now['n_detections']} detection(s), {now['n_nights']} night(s), {now['age_days']:.1f} days old, "
-        f"rising {number(now['rise_rate_mag_per_day'])} mag/day, g-r = {number(now['colour_g_r_mag'])}",
+        f"rise rate {number(now['rise_rate_mag_per_day'])} mag/day, g-r = {number(now['colour_g_r_mag'])}",
     ]
     if now["aliases"] and now["route"] != "solar-system":
         lines.append(f"Also      {now['aliases']}")

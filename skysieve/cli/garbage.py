@@ -58,13 +58,13 @@ def list_(limit: int | None, out: Path | None, store: Path | None, config: Path 
 @catalogs_option
 def reported(config: Path | None, **paths: Any) -> None:
     """List the objects in garbage that are in the `transients` catalogue."""
+    from skysieve.broker.remembered import settings_for_store
     from skysieve.broker.science.reported import reported_garbage
-    from skysieve.broker.settings import Settings
     from skysieve.broker.store import Store
     from skysieve.context.catalogs import Catalogs
     from skysieve.context.roles import Role
 
-    settings = Settings.load(config, paths)
+    settings = settings_for_store(config, paths)
     if Role.TRANSIENTS not in (catalogs := Catalogs.open(settings.catalogs)).added_roles:
         raise click.ClickException("No catalogue lists transients. Run `skysieve catalogs add FILE --role transients`.")
     with Store.existing(settings.store) as store:
@@ -87,11 +87,11 @@ def reported(config: Path | None, **paths: Any) -> None:
 def restore(object_ids: tuple[str, ...], to: str, store: Path | None, config: Path | None) -> None:
     """Take objects out of garbage for good. The broker tells subscribers, now or when it next runs."""
     from skysieve.broker.people.restoring import restore_named
-    from skysieve.broker.settings import Settings
+    from skysieve.broker.remembered import settings_for_store
     from skysieve.broker.store import Store
     from skysieve.schemas.vocabulary import Route
 
-    settings = Settings.load(config, {"store": store})
+    settings = settings_for_store(config, {"store": store})
     with Store.existing(settings.store) as opened:
         restore_named(opened, object_ids, Route[to.upper()], settings)
     click.echo(printable(f"Restored to {to}: {', '.join(object_ids)}"))

@@ -33,7 +33,9 @@ tables_option = click.option(
 @click.option("--dry-run", is_flag=True, help="Compare, but promote nothing.")
 @click.option("--roll-back", is_flag=True, help="Undo the last promotion.")
 @click.option("--survey", default="ztf", help="Whose scorers.")
-@click.option("--models", type=FOLDER, help="The folder of models that the broker uses.  [default: models]")
+@click.option(
+    "--models", type=FOLDER, help="The folder of models that the broker uses.  [default: its last, or models]"
+)
 @store_option
 @config_option
 @click.pass_context
@@ -56,9 +58,9 @@ def train(
         return
     if from_verdicts == roll_back or (dry_run and roll_back):
         raise click.UsageError("Name a model, or give either --from-verdicts [--dry-run] or --roll-back.")
-    from skysieve.broker.settings import Settings
+    from skysieve.broker.remembered import settings_for_store
 
-    settings = Settings.load(config, paths)
+    settings = settings_for_store(config, paths)
     if roll_back:
         verdict_training.roll_back(settings, survey)
     else:

@@ -32,11 +32,11 @@ def review(context: click.Context, /, config: Path | None, host: str | None, por
     context.obj = config, flags["store"]
     if context.invoked_subcommand:
         return
-    from skysieve.broker.settings import Settings
+    from skysieve.broker.remembered import settings_for_store
     from skysieve.cli.logs import start_logging
     from skysieve.review.app.server import serve
 
-    settings = Settings.load(config, flags | {"review.host": host, "review.port": port})
+    settings = settings_for_store(config, flags | {"review.host": host, "review.port": port})
     start_logging(logging.WARNING)
     with suppress(KeyboardInterrupt):
         serve(settings, lambda address: click.echo(f"The review app is at {address} (Ctrl-C stops it)."))

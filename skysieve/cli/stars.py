@@ -117,12 +117,12 @@ def periods(once: bool, store: Location | None, config: Path | None, models: Pat
     stop = stop_on_signals()
     start_logging(logging.INFO)
 
-    from skysieve.broker.settings import Settings
+    from skysieve.broker.remembered import settings_for_store
     from skysieve.broker.stars.periods import PeriodWorker
     from skysieve.broker.store import Store
     from skysieve.classifiers.stars.ground import GroundClassifier
 
-    settings = Settings.load(config, {"store": store, "models": models})
+    settings = settings_for_store(config, {"store": store, "models": models})
     with Store.existing(settings.store) as opened:
         count = PeriodWorker(opened, settings, GroundClassifier.load(settings.models)).run(stop, once)
     click.echo(f"Gave {count:,} objects a new period or class.", err=True)

@@ -80,6 +80,7 @@ def test_explain_and_garbage_work_on_a_store_that_score_filled(tmp_path):
     first, (printed, again) = score(tmp_path, night, *store)[1], score(tmp_path, night, night, *store)
     assert "0 scored, 6 duplicates" in printed
     pd.testing.assert_frame_equal(again, first)
+    (tmp_path / "out.parquet").unlink()
     assert "also an input or the store" in score(tmp_path, night, "--store", tmp_path / "out.parquet", fails=True)[0]
     explained = skysieve("explain", "good", *store)
     assert explained.startswith("good is extragalactic")

@@ -97,8 +97,8 @@ class Settings(BaseSettings):
         return cast(Stream, getattr(self, survey))
 
     @classmethod
-    def load(cls, file: Path | None = None, flags: Mapping[str, object] = {}) -> Self:
-        """Flags have dotted names, such as `output.format`, and are None when not given."""
+    def load(cls, file: Path | None = None, flags: Mapping[str, object] = {}, defaults: Mapping[str, Any] = {}) -> Self:
+        """Flags have dotted names, such as `output.format`, and are None when not given. `defaults` is as a file."""
         _refuse_misspelt_variables()
         from_file = read_toml(file, "settings") if file else {}
 
@@ -107,7 +107,8 @@ class Settings(BaseSettings):
             def settings_customise_sources(
                 cls, settings_cls: type[BaseSettings], **sources: PydanticBaseSettingsSource
             ) -> tuple[PydanticBaseSettingsSource, ...]:
-                return sources["init_settings"], sources["env_settings"], InitSettingsSource(settings_cls, from_file)
+                tables = (InitSettingsSource(settings_cls, dict(each)) for each in (from_file, defaults))
+                return sources["init_settings"], sources["env_settings"], *tables
 
         try:
             return Layered(**_nested(flags))

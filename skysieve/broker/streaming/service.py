@@ -17,6 +17,7 @@ from skysieve.broker.operations import health
 from skysieve.broker.operations.metrics import Readings
 from skysieve.broker.pipeline import BROKER_VERSION
 from skysieve.broker.publisher import Publisher
+from skysieve.broker.remembered import remember
 from skysieve.broker.science.drift import Drift
 from skysieve.broker.science.reported import GarbageSweep
 from skysieve.broker.settings import Settings
@@ -48,6 +49,7 @@ def run(settings: Settings, stop: threading.Event) -> None:
     with Swapped(settings) as swapped, sole_broker(settings.store), Store(settings.store) as store:
         service = Service(settings, Worker(store, swapped.current, settings.stamp_budget_mb), swapped)
         with health.serving(service.readings, settings.metrics):
+            remember(store, settings)
             service.run(stop)
 
 
