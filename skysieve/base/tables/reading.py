@@ -40,7 +40,9 @@ def read_table(path: Path) -> pd.DataFrame:
                 return _read_with_astropy(file, format="fits", character_as_bytes=False)
         if re.search(rb"<(\w+:)?VOTABLE", content[:4096]):
             return _read_votable(content)
-        return _read_text(_decoded(content))
+        text = _decoded(content)
+        del content  # which is as large again
+        return _read_text(text)
     except (ValueError, OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or str(error).strip()
         raise SkysieveError(f"Cannot read {path}: {cause.rstrip('.')}.") from error
