@@ -12,7 +12,7 @@ from skysieve.broker.store import Store
 from skysieve.broker.surveys import SURVEYS
 from skysieve.classifiers.correction import Corrected
 from skysieve.classifiers.vra.scorer import Driver, Scorer
-from skysieve.schemas.encoding import HEAD
+from skysieve.schemas.encoding import HEAD, Codec
 from skysieve.schemas.vocabulary import Route, spelled_out
 
 _PAGE = 5000
@@ -54,12 +54,12 @@ def explain(store: Store, survey: str, object_id: str, scorer: Scorer | Correcte
     return Explanation(decisions, row, scorer.drivers(take_rows(features, np.array([row]))) if same_model else None)
 
 
-def garbage(store: Store, limit: int | None) -> Iterator[Columns]:
+def garbage(store: Store, limit: int | None, codec: Codec = HEAD) -> Iterator[Columns]:
     """Yield, a page at a time and newest first, the decisions that keep objects in garbage. The last page is empty."""
     before_id, left = 2**62, 2**62 if limit is None else limit
     while True:
         ids = store.garbage(before_id, min(left, _PAGE))
-        yield spelled_out(store.decisions(ids, HEAD))
+        yield spelled_out(store.decisions(ids, codec))
         if not len(ids):
             return
         before_id, left = int(ids[-1]), left - len(ids)

@@ -21,18 +21,20 @@ from skysieve.context.catalogs import Catalogs
 from skysieve.context.crossmatch import match_points
 from skysieve.context.roles import Role
 from skysieve.context.sources import Positions
+from skysieve.schemas.encoding import some_fields
 from skysieve.schemas.vocabulary import Match, spelled_out
 
 logger = logging.getLogger(__name__)
 
 REST_S = 600.0
+_NEEDED = some_fields("survey", "object_id", "mjd", "mean_ra_deg", "mean_dec_deg", "reason")
 _TIME_SHARE = 0.02
 """Of a worker's time, the most that a sweep takes."""
 
 
 def reported_garbage(store: Store, catalogs: Catalogs) -> Iterator[Columns]:
     """Yield, for each page of garbage, the objects that match the `transients` catalogue, whenever reported."""
-    for page in inspection.garbage(store, None):
+    for page in inspection.garbage(store, None, _NEEDED):
         positions = Positions.at(page["mean_ra_deg"], page["mean_dec_deg"])
         match = match_points(catalogs, "transient", positions, np.full(len(page["mjd"]), np.inf))
         yield take_rows(page | spelled_out(match), match["transient_status"] == Match.MATCHED.value)

@@ -178,7 +178,8 @@ class Ballot:
         from skysieve.review.crowd.live import Crowd
         from skysieve.review.crowd.votes import Votes
 
-        query = """SELECT subject, voter, answer, truth FROM votes WHERE task = ? AND answer != ?
+        # `|| ''` hides the task from its index, through which every vote ever cast would be read and sorted.
+        query = """SELECT subject, voter, answer, truth FROM votes WHERE task || '' = ? AND answer != ?
             ORDER BY id DESC LIMIT ?"""
         rows = self._desk.store.database.rows(query, self.task.name, UNSURE, _MOST_LEARNED_FROM)[::-1]
         subjects, voters, answers = ([row[column] for row in rows] for column in range(3))
