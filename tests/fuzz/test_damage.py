@@ -169,3 +169,9 @@ def test_a_far_date_beside_one_in_nanoseconds_does_not_overflow():
     dates = pd.DataFrame({"date": ["2024-01-31T12:00:00.000000001", "Jan 31, 6024"]}, dtype="str")
     with suppress(SkysieveError):
         assert tables.times_mjd(dates, "date", "dates.csv")[0] == 60_340.5
+
+
+def test_half_an_emoji_in_a_volunteers_answer_does_not_stop_the_rest():
+    cells = dict.fromkeys(["subject_ids", "user_name", "workflow_id"], 1) | {"created_at": "2024-01-31"}
+    export = pd.DataFrame([cells | {"annotations": r'[{"task": "T\ud800", "value": "yes \ud83d"}]'}])
+    assert zooniverse.votes(export, "export.csv")[["task", "answer"]].to_numpy().tolist() == [["T?", "yes ?"]]

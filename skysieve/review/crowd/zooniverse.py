@@ -60,13 +60,18 @@ def _tasks(annotations: Any) -> Iterator[tuple[str, Any]]:
         if isinstance(value, list) and value and isinstance(value[0], dict) and "task" in value[0]:
             yield from _tasks(value)  # a combo task holds others
         elif "markIndex" not in annotation:  # which is a question about one mark, and not about the subject
-            yield str(annotation["task"]), value
+            yield _text(annotation["task"]), value
 
 
 def _answers(value: Any) -> list[tuple[Any, ...]]:
     given = value if isinstance(value, list) else [value]
     choices = set(map(_choice, given)) - _NO_ANSWER
-    return [(" + ".join(sorted(map(str, choices))),)] if choices else []
+    return [(" + ".join(sorted(map(_text, choices))),)] if choices else []
+
+
+def _text(given: object) -> str:
+    """JSON can hold half of an emoji, as when typed text was cut short. UTF-8 cannot."""
+    return str(given).encode(errors="replace").decode()
 
 
 def _choice(given: Any) -> Any:
