@@ -6,13 +6,14 @@ as one value, and are filed in the index many at a time, or when another survey 
 
 import numpy as np
 
-from skysieve.base.arrays import Bools, Columns, Floats, Ints, Texts, concat_rows, group_members, take_rows
+from skysieve.base.arrays import Array, Bools, Columns, Floats, Ints, Texts, concat_rows, group_members, take_rows
 from skysieve.base.errors import SkysieveError
 from skysieve.base.grid import cells_near, cells_of
 from skysieve.base.sky import separation_arcsec
 from skysieve.broker.store import Store
 from skysieve.context.crossmatch import ASTEROID_ARCSEC
 from skysieve.schemas.alerts import Alerts
+from skysieve.schemas.codec.spans import Spans
 from skysieve.schemas.encoding import Codec, arrays_of, record_schema
 from skysieve.schemas.vocabulary import Route
 
@@ -26,7 +27,11 @@ LEAST_TO_PUT_OFF = 50
 _TYPES = {"cell": "long", "survey": "string", "object_id": "string"} | dict.fromkeys(
     ["ra_deg", "dec_deg", "first_detection_mjd"], "double"
 )
-_PLACE = Codec(record_schema("Place", [{"name": name, "type": kind} for name, kind in _TYPES.items()]))
+_PLACE, _PLACE_AS_BYTES = (
+    Codec(record_schema("Place", [{"name": n, "type": kind.replace("string", text)} for n, kind in _TYPES.items()]))
+    for text in ("string", "bytes")
+)
+"""Avro writes both alike. A search reads the second, and makes strings only of the few names that it wants."""
 _ASTEROIDS = f"SELECT object_id FROM objects WHERE survey = ? AND object_id = ANY(?) AND route = {Route.SOLAR_SYSTEM:d}"
 
 
@@ -66,8 +71,7 @@ def near(store: Store, ra_deg: Floats, dec_deg: Floats, radius_arcsec: float) ->
 
 def aliases_of_alerts(store: Store, alerts: Alerts) -> Texts | None:
     """Within a writing transaction. A store of one survey has none, and pays only for finding that out."""
-    other = "SELECT 1 FROM objects WHERE survey {} ? LIMIT 1"
-    if not any(store.database.rows(other.format(sign), alerts.survey.name) for sign in "<>"):
+    if not _has_others(store, alerts.survey.name):
         return None
     _file_the_rest(store)
     names = aliases(store, alerts.survey.name, alerts.ra_deg, alerts.dec_deg, alerts.mjd)
@@ -77,6 +81,8 @@ def aliases_of_alerts(store: Store, alerts: Alerts) -> Texts | None:
 
 def aliases(store: Store, survey: str, ra_deg: Floats, dec_deg: Floats, by_mjd: Floats | float = np.inf) -> Texts:
     """Name the nearest object of each other survey that had been detected by then, unless it is an asteroid."""
+    if not _has_others(store, survey):
+        return np.full(len(ra_deg), None, object)
     pairs = near(store, ra_deg, dec_deg, ALIAS_ARCSEC)
     known = pairs["first_detection_mjd"] <= np.broadcast_to(by_mjd, len(ra_deg))[pairs["row"]]
     names = np.full(len(ra_deg), "", object)
@@ -89,24 +95,31 @@ def aliases(store: Store, survey: str, ra_deg: Floats, dec_deg: Floats, by_mjd: 
     return np.array([name[1:] or None for name in names.tolist()], object)
 
 
+def _has_others(store: Store, survey: str) -> bool:
+    return any(store.database.rows(f"SELECT 1 FROM objects WHERE survey {sign} ? LIMIT 1", survey) for sign in "<>")
+
+
 def _file(store: Store, places: Columns) -> None:
     store.database.insert("positions", take_rows(places, np.argsort(places["cell"])))
 
 
 def _file_the_rest(store: Store) -> None:
     if blocks := store.database.rows("DELETE FROM unfiled_positions RETURNING objects, places"):
-        _file(store, _unpacked(blocks))
+        _file(store, arrays_of(_unpacked(blocks, _PLACE)))
 
 
 def _in_cells(store: Store, cells: Ints) -> Columns:
-    unfiled = _unpacked(store.database.rows("SELECT objects, places FROM unfiled_positions"))
+    unfiled = _unpacked(store.database.rows("SELECT objects, places FROM unfiled_positions"), _PLACE_AS_BYTES)
+    wanted = np.isin(arrays_of(unfiled)["cell"], cells)
     filed = store.database.rows(f"SELECT {', '.join(_TYPES)} FROM positions WHERE cell = ANY(?)", cells.tolist())
-    parts = [take_rows(unfiled, np.isin(unfiled["cell"], cells))]
+    parts = [
+        {n: each.take(wanted).to_texts() if isinstance(each, Spans) else each[wanted] for n, each in unfiled.items()}
+    ]
     if filed:
         columns = zip(_TYPES, zip(*filed, strict=True), strict=True)
-        parts.append({name: np.array(values, unfiled[name].dtype) for name, values in columns})
+        parts.append({name: np.array(values, parts[0][name].dtype) for name, values in columns})
     return concat_rows(parts)
 
 
-def _unpacked(blocks: list[tuple[int, bytes]]) -> Columns:
-    return arrays_of(_PLACE.read_block(b"".join(places for _, places in blocks), sum(count for count, _ in blocks)))
+def _unpacked(blocks: list[tuple[int, bytes]], codec: Codec) -> dict[str, Array | Spans]:
+    return codec.read_block(b"".join(places for _, places in blocks), sum(count for count, _ in blocks))
