@@ -23,6 +23,7 @@ from skysieve.broker.pipeline import DECISION, FEATURES, Judged, announce
 from skysieve.broker.settings import Thresholds
 from skysieve.broker.stopwatch import Stopwatch
 from skysieve.broker.store import Objects, Store
+from skysieve.broker.store.database import storable
 from skysieve.schemas.alerts import Alerts, DeadLetter
 from skysieve.schemas.codec.spans import NULL_SIZE, Spans
 from skysieve.schemas.encoding import HEAD, IMAGES, write_curves
@@ -66,6 +67,7 @@ class Ledger:
         self.watch.lap("store")
 
     def record_dead_letters(self, survey: str, letters: Sequence[DeadLetter]) -> None:
+        letters = [DeadLetter(storable(origin), storable(cause), payload) for origin, cause, payload in letters]
         self.store.add_dead_letters(survey, letters)
         if letters and self.publishing:
             self.store.enqueue(pack_dead_letters(survey, letters))

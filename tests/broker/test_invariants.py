@@ -1,7 +1,9 @@
+import io
 import sqlite3
 from contextlib import closing
 from unittest.mock import patch
 
+import fastavro
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -164,6 +166,14 @@ def test_a_failed_commit_leaves_nothing_behind(monkeypatch):
         with pytest.raises(OSError, match="disk full"):
             bench.worker.commit(decode([ztf_packet()]))
     assert [message["revision"] for message in bench.feed(ztf_packet())] == [1]
+
+
+def test_a_cause_that_quotes_half_a_character_is_still_published():
+    bench, header = Bench(), io.BytesIO(b"Obj\x01")
+    header.seek(0, io.SEEK_END)
+    fastavro.schemaless_writer(header, {"type": "map", "values": "bytes"}, {"avro.schema": rb'"\ud800"'})
+    bench.feed(header.getvalue() + bytes(16))
+    assert "\\ud800" in bench.topics["dead-letter"][0]["cause"]
 
 
 def test_an_oversized_dead_letter_carries_a_prefix_and_a_hash():

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from skysieve.base.errors import UnavailableError
-from skysieve.broker.store.database import storable
 from skysieve.broker.store.transactions import Transactions
 from skysieve.consumers.bookmarks import Bookmark, Move, Partition
 from skysieve.schemas.alerts import DeadLetter
@@ -25,7 +24,7 @@ class Progress(NamedTuple):
 class InputTables(Transactions):
     def add_dead_letters(self, survey: str, letters: Sequence[DeadLetter]) -> None:
         if letters:
-            rows = ((survey, storable(origin), storable(cause), body, time.time()) for origin, cause, body in letters)
+            rows = ((survey, *letter, time.time()) for letter in letters)
             self.database.insert_rows("dead_letters", ["survey", "origin", "cause", "payload", "received_unix_s"], rows)
 
     def progress(self, stream: str) -> dict[Partition, Progress]:

@@ -177,7 +177,7 @@ def decoding(survey, sound):
         assert (alerts.alert_id[0], alerts.mjd[0]) == (alerts.alert_id[-1], alerts.mjd[-1])
         assert np.isfinite([alerts.mjd, alerts.ra_deg, alerts.dec_deg, alerts.flux_njy]).all()
         assert np.isfinite(alerts.points.mjd).all()
-        "".join([*alerts.object_id, *(letter.cause for letter in letters)]).encode()
+        "".join(alerts.object_id).encode()
         return not letters
 
     return read
