@@ -119,6 +119,8 @@ def _from_fits(name: str, content: bytes) -> SkyMap:
             raise ValueError("it holds no table")
         header = {key: file[1].header[key] for key in ("COORDSYS", "ORDERING", "MJD-OBS") if key in file[1].header}
         columns = {each.upper(): np.asarray(file[1].data[each]).ravel() for each in file[1].data.names}
+    if any(map(np.iscomplexobj, columns.values())):
+        raise ValueError("it holds complex numbers")
     if (frame := str(header.get("COORDSYS", "C"))).upper() not in ("C", "Q", "ICRS", "CELESTIAL", "EQUATORIAL"):
         raise ValueError(f"its COORDSYS is {frame!r}, and only equatorial coordinates are read")
     is_moc = columns.keys() <= {"UNIQ", "RANGE", "NPIX"}
