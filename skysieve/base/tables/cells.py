@@ -1,5 +1,6 @@
 """Gives each column of text cells its type. Faults are raised as ValueError, as in `delimited`."""
 
+import re
 from contextlib import suppress
 
 import numpy as np
@@ -23,6 +24,7 @@ _MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _FIRST_CELLS = 200
 _SIXTEEN_DIGITS = 1e15
 _MISSING = pa.array(MISSING, pa.large_string())
+_LONGEST_MISSING_BYTES = max(len(each.encode()) for each in MISSING)
 
 
 def typed(texts: dict[str, pa.Array], lines: Ints, separator: str) -> pd.DataFrame:
@@ -45,16 +47,19 @@ def without_apostrophes(texts: pa.Array) -> pa.Array:
 
 
 def _present(texts: pa.Array) -> pa.Array:
-    missing = pc.is_in(pc.ascii_lower(texts), _MISSING)
-    present = pc.if_else(missing, None, texts) if pc.any(missing).as_py() else texts
-    if _bytes(present).isascii():
+    offsets, content = text_buffers(texts)
+    present = texts
+    if (np.diff(offsets) <= _LONGEST_MISSING_BYTES).any():
+        missing = pc.is_in(pc.ascii_lower(texts), _MISSING)
+        present = pc.if_else(missing, None, texts) if missing.true_count else texts
+    if content.max(initial=0) < 128:
         return present
     return pc.replace_substring(pc.replace_substring(present, "\N{MINUS SIGN}", "-"), "\N{EN DASH}", "-")
 
 
-def _bytes(texts: pa.Array) -> bytes:
+def _content(texts: pa.Array) -> memoryview:
     """Return the cells end to end, in which a mark is found many times faster than cell by cell."""
-    return text_buffers(texts)[1].tobytes()
+    return text_buffers(texts)[1].data
 
 
 def _with_decimal_points(values: dict[str, pa.Array], lines: Ints, separator: str) -> dict[str, pa.Array]:
@@ -86,7 +91,7 @@ def _any_match(texts: pa.Array, pattern: str) -> bool:
 
 
 def _has(texts: pa.Array, mark: str) -> bool:
-    return mark.encode() in _bytes(texts)
+    return bool(re.search(re.escape(mark.encode()), _content(texts)))
 
 
 def _may_be_thousands(texts: pa.Array, mark: str) -> bool:
@@ -105,12 +110,12 @@ def _typed_column(texts: pa.Array, values: pa.Array) -> Array | ExtensionArray:
 
 
 def _converted(values: pa.Array) -> pa.Array | None:
-    content = _bytes(values)
-    if b"." in content and not content.translate(None, b"0123456789.-"):  # the usual column needs no pattern
+    content = _content(values)
+    if re.fullmatch(rb"[-0-9]*+\.[-.0-9]*+", content):  # the usual column needs no pattern
         with suppress(pa.ArrowInvalid):
             if pc.max(floats := values.cast(pa.float64())).as_py() < _SIXTEEN_DIGITS:
                 return floats
-    if content.isdigit() or _all_match(values, r"[-+]?\d+"):
+    if re.fullmatch(rb"[0-9]*+", content) or _all_match(values, r"[-+]?\d+"):
         with suppress(pa.ArrowInvalid):  # beyond 64 bits
             return None if _any_match(values, r"^[-+]?0\d|^-0$") else pc.ascii_ltrim(values, "+").cast(pa.int64())
     elif _all_match(values, f"{NUMBER}|{_GROUPED_NUMBER}"):

@@ -7,12 +7,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from skysieve.base.arrow import text_buffers
+
 
 def split_cells(text: str, separator: str, width: int) -> list[pa.Array]:
     """Return stripped cells, with a row for each line. Short lines are filled up, and blank rows may follow."""
     columns = split_regular(text, separator, width) or split_any(text, separator, width)
     # Each is let go as its copy is made.
-    return [pc.utf8_trim_whitespace(columns.pop(0)).combine_chunks() for _ in range(width)]
+    return [_stripped(columns.pop(0).combine_chunks()) for _ in range(width)]
+
+
+def _stripped(cells: pa.Array) -> pa.Array:
+    signed = text_buffers(cells)[1].view("i1")  # so that what is not ASCII is below a space too
+    return cells if signed.min(initial=127) > ord(" ") else pc.utf8_trim_whitespace(cells)
 
 
 def split_regular(text: str, separator: str, width: int) -> list[pa.ChunkedArray] | None:
