@@ -10,7 +10,7 @@ import click
 from benchmarks.rig import Rig
 from tests.parts import DATA
 
-_SHARED = ("__main__", "baselines", "load", "rig", "rows")
+_SHARED = ("__main__", "baselines", "command_inputs", "furnished", "load", "rig", "rows", "visits")
 PARTS = [each.name for each in pkgutil.iter_modules([str(Path(__file__).parent)]) if each.name not in _SHARED]
 
 

@@ -1,16 +1,13 @@
-"""The class models: the network against pgmpy, and `classify` on real light curves."""
+"""The Bayesian network against pgmpy."""
 
 import time
 
 import numpy as np
-import pyarrow.parquet as pq
 from pgmpy.inference import VariableElimination
 
 from benchmarks.pipeline import one_core
-from benchmarks.rig import command_seconds
 from skysieve.classifiers.bayes.inputs import EDGES
 from skysieve.training.classes import network
-from tests.parts import DATA
 
 
 def network_against_pgmpy():
@@ -34,8 +31,3 @@ def network_against_pgmpy():
 def report(rig):
     ours, theirs = network_against_pgmpy()
     print(f"The network: {ours:,.0f} rows/s, {ours / theirs:,.0f}x pgmpy's {theirs:,.0f}/s")
-    points, listed = (DATA / "crts" / f"{name}.parquet" for name in ("photometry", "objects"))
-    flags = "--objects", listed, "--out", rig.folder / "classes.parquet", "--catalogs", rig.catalogs
-    with one_core():
-        whole_s = np.median([command_seconds("classify", points, *flags) for _ in range(3)])
-    print(f"classify on one core, start-up included: {pq.read_metadata(listed).num_rows / whole_s:,.0f} curves/s")

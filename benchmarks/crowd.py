@@ -4,7 +4,6 @@ import time
 
 import pandas as pd
 
-from benchmarks.rig import command_seconds
 from skysieve.review.crowd.consensus import aggregate
 from skysieve.review.crowd.live import Crowd
 from skysieve.review.crowd.swap import ROUNDS
@@ -31,12 +30,6 @@ def report(rig):
         print(f"{rounds} rounds: {ours_s:.2f} s, {ours_s / theirs_s:.2f} of crowd-kit's {theirs_s:.2f} s")
     crowd = Crowd.learn(Votes.of(table["subject"], table["voter"], table["answer"]))
     print(f"One subject, live: {1e3 * _least_cpu_s(crowd.weigh, table['voter'][:9], table['answer'][:9]):.1f} ms")
-    table.to_csv(votes := rig.folder / "votes.csv", index=False)
-    for flags in [], ["--retire"]:
-        whole_s = min(
-            command_seconds("crowd", "aggregate", votes, *flags, "--out", rig.folder / "labels.csv") for _ in "12"
-        )
-        print(f"{' '.join(['crowd aggregate', *flags])}, from CSV to CSV, start-up included: {whole_s:.1f} s")
 
 
 def _least_cpu_s(function, *arguments):
