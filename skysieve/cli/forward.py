@@ -46,6 +46,7 @@ def _forwarder(per_s: float) -> Callable[[Command], click.Command]:
         click.option(
             "--timeout", metavar="SECONDS", type=_POSITIVE, default=30.0, help="Wait this long for an answer."
         ),
+        click.option("--allow-http", is_flag=True, help="Send to another machine without TLS, the token included."),
         idle_option,
         connected,
     ]
@@ -130,6 +131,7 @@ def _run(
     resend: bool,
     rate: float,
     timeout: float,
+    allow_http: bool,
     idle: float | None,
     connection: dict[str, Any],
 ) -> None:
@@ -145,7 +147,7 @@ def _run(
     forwarder.logger.setLevel(logging.INFO)
     stop, journal = threading.Event(), journal or user_data_path("skysieve") / "forwarded" / f"{quote(group, '')}.db"
     with ExitStack() as stack:
-        service = stack.enter_context(closing(Service(name, url, stop, rate, timeout, authorization)))
+        service = stack.enter_context(closing(Service(name, url, stop, rate, timeout, authorization, allow_http)))
         sent = stack.enter_context(closing(Journal(journal)))
         alerts = stack.enter_context(Subscriber(topics, group=group, start=since, idle_s=idle, **connection))
 

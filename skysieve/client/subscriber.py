@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from skysieve.base.errors import SkysieveError
+from skysieve.base.logins import with_safe_login
 from skysieve.client.alert import Alert
 from skysieve.client.positions import (
     TIMEOUT_S,
@@ -83,7 +84,7 @@ class Subscriber:
         `group` names the position that Kafka keeps; its subscribers share the alerts. With none, nothing is kept.
         `start` is where to begin if there is no position yet. Reading ends at `stop` or at the present end, whichever
         is sooner, or when no alert has come for `idle_s`; by default, never. `objects` keeps only these object ids.
-        `kafka` holds librdkafka properties, such as a login.
+        `kafka` holds librdkafka properties. A password goes by TLS and SCRAM unless they say otherwise.
         """
         self._group, self._idle_s = group, math.inf if idle_s is None else idle_s
         start_ms, stop_ms = timestamp_ms(start), None if stop is None else timestamp_ms(stop)
@@ -93,7 +94,13 @@ class Subscriber:
         self._behind: set[Partition] = set()
         self._bounded = stop is not None or idle_s is not None
         self._assigned = self._interrupted = False
-        properties = {"bootstrap.servers": bootstrap, **_TUNING, **kafka, **_GUARANTEES, "logger": logger}
+        properties = {
+            "bootstrap.servers": bootstrap,
+            **_TUNING,
+            **with_safe_login(kafka),
+            **_GUARANTEES,
+            "logger": logger,
+        }
         self._bootstrap = properties["bootstrap.servers"]
         try:
             # librdkafka wants a group's name even where none is joined.

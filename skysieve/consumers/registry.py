@@ -11,6 +11,7 @@ from fastavro.repository import SchemaRepositoryError
 from fastavro.schema import SchemaParseException, UnknownType, load_schema
 
 from skysieve.base.errors import SkysieveError, UnavailableError
+from skysieve.base.logins import proxies_for
 from skysieve.schemas.codec.program import UnreadableError
 
 TIMEOUT_S = 3.0
@@ -77,8 +78,10 @@ class Schemas:
         """Return the reply, or None for "not found"."""
         import requests
 
+        url = f"{self._url}/{path}"
         try:
-            reply = requests.get(f"{self._url}/{path}", timeout=TIMEOUT_S)
+            # On a redirect to another host or to plain HTTP, requests drops any login.
+            reply = requests.get(url, timeout=TIMEOUT_S, proxies=proxies_for(url))
         except requests.RequestException as error:  # whose text would show any password in the address
             raise UnavailableError(
                 f"Cannot reach the schema registry at rubin.registry: {type(error).__name__}."

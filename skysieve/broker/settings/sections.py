@@ -17,9 +17,9 @@ from pydantic import (
     model_validator,
 )
 
+from skysieve.base.logins import travels_in_clear, with_safe_login
+
 LOCAL_KAFKA = "127.0.0.1:9092"
-_SAFE_LOGIN = {"security.protocol": "SASL_SSL", "sasl.mechanism": "SCRAM-SHA-512"}
-_LOOPBACK = ("127.0.0.1", "::1", "localhost")
 Topics = Annotated[
     list[Annotated[str, StringConstraints(pattern=r"^([A-Za-z0-9._-]|\{date\})+$")]], Field(min_length=1)
 ]
@@ -38,6 +38,14 @@ def _dotted(table: Any) -> Any:
             else {name: value}
         )
     return flat
+
+
+def _refuse_login_in_clear(url: str, name: str) -> None:
+    if travels_in_clear(url):
+        raise ValueError(
+            f"{name} starts with http://, so its login would travel in the clear. "
+            "Use https://, or on a network that you trust set allow_http = true beside it"
+        )
 
 
 class _Section(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -62,14 +70,10 @@ class Cluster(_Section, frozen=True):
     kafka: Annotated[dict[str, str | bool | int | float], BeforeValidator(_dotted)] = Field(default={}, repr=False)
 
     def properties(self) -> dict[str, Any]:
-        """Return what librdkafka needs to connect. Left to itself, it would ignore a password and use no TLS."""
+        """Return what librdkafka needs to connect."""
         login = {"sasl.username": self.username, "sasl.password": self.password and self.password.get_secret_value()}
-        return {
-            "bootstrap.servers": self.bootstrap,
-            **(_SAFE_LOGIN if self.password else {}),
-            **{name: each for name, each in login.items() if each},
-            **self.kafka,
-        }
+        given = {name: each for name, each in login.items() if each}
+        return with_safe_login({"bootstrap.servers": self.bootstrap, **given, **self.kafka})
 
 
 class Stream(Cluster, frozen=True):
@@ -94,7 +98,14 @@ class RubinStream(Stream, frozen=True):
     topics: Topics = ["lsst-alerts-v11"]
     decisions: RubinThresholds = RubinThresholds()
     registry: Url | None = Field(default=None, repr=False)
+    allow_http: bool = False
     schemas: Path | None = None
+
+    @model_validator(mode="after")
+    def _can_sign_in_safely(self) -> Self:
+        if self.registry and "@" in urlsplit(self.registry).netloc and not self.allow_http:
+            _refuse_login_in_clear(self.registry, "registry")
+        return self
 
     def group_id(self, wanted: str) -> str:
         """Rubin allows only those that begin with the account's name."""
@@ -107,6 +118,7 @@ class AtlasThresholds(Thresholds, frozen=True):
 
 class AtlasApi(_Section, frozen=True):
     url: Url | None = None
+    allow_http: bool = False
     username: str | None = None
     password: SecretStr | None = None
     token: SecretStr | None = None
@@ -119,8 +131,8 @@ class AtlasApi(_Section, frozen=True):
     def _can_sign_in_safely(self) -> Self:
         if self.url and not (self.token or (self.username and self.password)):
             raise ValueError("give a username and a password, or a token")
-        if self.url and self.url.startswith("http:") and urlsplit(self.url).hostname not in _LOOPBACK:
-            raise ValueError("the url must start with https, or the login would travel in the clear")
+        if self.url and not self.allow_http:
+            _refuse_login_in_clear(self.url, "url")
         return self
 
 

@@ -17,6 +17,7 @@ import requests
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
 from skysieve.base.errors import SkysieveError
+from skysieve.base.logins import proxies_for, travels_in_clear
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -58,6 +59,7 @@ class Service:
         per_s: float,
         timeout_s: float = 30.0,
         authorization: str | None = None,
+        allow_http: bool = False,
     ) -> None:
         try:
             self._url = address = urlsplit(requests.Request("GET", url).prepare().url or "")
@@ -65,6 +67,11 @@ class Service:
                 raise ValueError
         except ValueError:
             raise SkysieveError(f"The address of {name} is not an http or https URL.") from None
+        if travels_in_clear(address.geturl()) and not allow_http:
+            raise SkysieveError(
+                f"The address of {name} starts with http://, so it and any token would travel in the clear. "
+                "Use https://, or on a network that you trust add --allow-http."
+            )
         if authorization and not re.fullmatch(r"\w+ [!-~]+", authorization):
             raise SkysieveError(f"The token for {name} may hold only ASCII letters, digits and punctuation.")
         self.name, self._stop, self._gap_s, self._due_s = name, stop, 1 / per_s, 0.0
@@ -126,7 +133,7 @@ class Service:
                 request = session.prepare_request(requests.Request(method, url, auth=signed, **options))
                 if isinstance(request.body, bytes):
                     request.body = body = io.BytesIO(request.body)  # type: ignore[assignment]
-                route = session.merge_environment_settings(url, {}, None, None, None)
+                route = session.merge_environment_settings(url, proxies_for(url), None, None, None)
                 response = session.send(request, timeout=self._timeout_s, allow_redirects=False, **route)
         except requests.RequestException as error:
             # requests raises the same errors before and after connecting. An unread body has not left, though.

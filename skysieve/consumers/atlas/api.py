@@ -10,6 +10,7 @@ import requests
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_random
 
 from skysieve.base.errors import SkysieveError, UnavailableError
+from skysieve.base.logins import proxies_for
 
 TIMEOUT_S = (5.0, 300.0)
 """To connect, and to hear: a hundred records take the server minutes."""
@@ -78,10 +79,11 @@ class Api:
         if len(self._sent_s) == self._sent_s.maxlen:
             self._not_before_s = max(self._not_before_s, self._sent_s[0] + HOUR_S)
         self._wait(self._not_before_s - time.monotonic())
+        url = f"{self._url}/{name}/"
         try:
             # A redirect could take the password to another host.
             reply = requests.post(
-                f"{self._url}/{name}/", form, headers=headers, timeout=TIMEOUT_S, allow_redirects=False
+                url, form, headers=headers, timeout=TIMEOUT_S, allow_redirects=False, proxies=proxies_for(url)
             )
         except requests.RequestException as error:  # whose text may quote the token
             raise UnavailableError(f"Cannot reach the ATLAS server: {type(error).__name__}.") from None

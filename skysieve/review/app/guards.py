@@ -2,10 +2,8 @@
 
 import getpass
 import hashlib
-import ipaddress
 import secrets
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
@@ -14,6 +12,7 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from limits import RateLimitItemPerMinute
 
+from skysieve.base.logins import is_loopback
 from skysieve.base.units import SECONDS_PER_DAY
 from skysieve.broker.settings import Review
 from skysieve.review.app import accounts
@@ -30,12 +29,6 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
 }
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
-
-
-def is_loopback(host: str | None) -> bool:
-    with suppress(ValueError):
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    return False
 
 
 def is_public(review: Review) -> bool:
