@@ -4,7 +4,11 @@ import socket
 import sqlite3
 
 import pytest
+from confluent_kafka import Producer
 
+from skysieve.broker.operations.doctor import Level
+from skysieve.broker.operations.doctor.kafka import survey
+from skysieve.broker.settings import Settings
 from skysieve.broker.store import Store
 from tests.offline import skysieve
 
@@ -75,3 +79,15 @@ def test_a_dead_cluster_too_many_replicas_and_a_newer_store_are_named(doctor, tm
     assert "newer skysieve" in faults["store"]
     assert "Connection refused. Check ztf.bootstrap" in faults["ztf"]
     assert "Check output.replicas" in faults["output"]
+
+
+def test_a_local_kafka_with_no_survey_is_a_fault_only_if_a_topic_was_named():
+    empty = Producer({"test.mock.num.brokers": 1})
+    (node,) = empty.list_topics(timeout=60).brokers.values()
+
+    def finding(**named):
+        return list(survey("ztf", Settings(ztf={"bootstrap": f"{node.host}:{node.port}", **named})))[-1]
+
+    assert finding()[0] is Level.NOTE
+    assert "set ztf.bootstrap" in finding()[1]
+    assert finding(topics=["mine"])[0] is Level.FAULT

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from difflib import get_close_matches
+from urllib.parse import urlsplit
 
 from confluent_kafka import KafkaException, TopicCollection
 from confluent_kafka.admin import AclOperation, AdminClient  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from skysieve.base.errors import SkysieveError
+from skysieve.base.logins import is_loopback
 from skysieve.broker.operations.clusters import TIMEOUT_S, connect
 from skysieve.broker.operations.doctor.finding import Finding, Level
 from skysieve.broker.settings import AtlasStream, Cluster, Notices, RubinStream, Settings, Stream
@@ -45,7 +47,14 @@ def _input(name: str, stream: Stream | Notices) -> Iterator[Finding]:
     visible = sorted(admin.list_topics(timeout=TIMEOUT_S).topics)
     for pattern in stream.topics:
         spelled = re.escape(pattern).replace(re.escape("{date}"), r"\d{8}")
-        if not (found := [topic for topic in visible if re.fullmatch(spelled, topic)]):
+        found = [topic for topic in visible if re.fullmatch(spelled, topic)]
+        if not found and _is_trial(stream):
+            yield Finding(
+                Level.NOTE,
+                f"This local Kafka has no topic {pattern}, so `run` will wait for one, and meanwhile publish what "
+                f"`score --store` adds. To read the survey, set {name}.bootstrap to its address.",
+            )
+        elif not found:
             patterns = {re.sub(r"(?<![^\W_])\d{8}(?!\d)", "{date}", topic) for topic in visible}
             nearest = "".join(f" The nearest is {each}." for each in get_close_matches(pattern, patterns, 1))
             yield Finding(
@@ -55,6 +64,12 @@ def _input(name: str, stream: Stream | Notices) -> Iterator[Finding]:
             yield Finding(Level.FAULT, f"This account may not read {found[-1]}. Ask the survey for that right.")
         else:
             yield Finding(Level.OK, f"{len(found)} topic(s) match {pattern}, the last {found[-1]}")
+
+
+def _is_trial(stream: Stream | Notices) -> bool:
+    """Nothing says that a survey is expected there: it is on this machine, and no topic or login was named."""
+    named = stream.model_fields_set & {"topics", "username", "password", "kafka"}
+    return isinstance(stream, Stream) and not named and is_loopback(urlsplit(f"//{stream.bootstrap}").hostname)
 
 
 def output(settings: Settings) -> Iterator[Finding]:
@@ -82,9 +97,10 @@ def output(settings: Settings) -> Iterator[Finding]:
 
 
 def _connection(cluster: Cluster, section: str) -> Iterator[Finding]:
-    protocol = str(cluster.properties().get("security.protocol", "PLAINTEXT")).upper()
+    properties = cluster.properties()
+    protocol = str(properties.get("security.protocol", "PLAINTEXT")).upper()
     yield Finding(Level.OK, f"{cluster.bootstrap} answers, by {protocol}")
-    if cluster.password and protocol != "SASL_SSL":
+    if properties.get("sasl.password") and protocol != "SASL_SSL":
         fate = "is used without TLS" if protocol.startswith("SASL") else "is not used"
         yield Finding(Level.NOTE, f"The password {fate}. Set security.protocol to SASL_SSL in {section}.kafka.")
 
