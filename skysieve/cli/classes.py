@@ -79,7 +79,7 @@ def follow_up(
     if not (photometry or spectral_type):
         raise click.UsageError("Give --photometry, --class or both.")
     points = photometry_of(object_id, photometry) if photometry else LightCurves.empty(1)
-    settings = settings_for_store(config, paths)
+    settings = settings_for_store(config, paths, needs=("models", "classes.custom"))
     pipeline = Pipeline.from_settings(settings, NO_CATALOGS)
     with Store.existing(settings.store) as store:
         now_mjd = mjd_from_unix_s(time.time())

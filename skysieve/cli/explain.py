@@ -26,12 +26,12 @@ def explain(object_id: str, filter_name: str | None, config: Path | None, **path
     """Show an object's scores, what drove them, and its decisions over time. OBJECT may be SURVEY:ID."""
     from skysieve.base.units import utc_from_mjd
     from skysieve.broker import inspection, positions
-    from skysieve.broker.settings import Settings
+    from skysieve.broker.remembered import settings_for_store
     from skysieve.broker.store import Store
     from skysieve.broker.surveys import SURVEYS
     from skysieve.classifiers.correction import corrected
 
-    settings = Settings.load(config, paths)
+    settings = settings_for_store(config, paths, needs=())
     with Store.existing(settings.store) as store:
         survey, object_id = inspection.locate(store, object_id, must_exist=filter_name is None)
         if filter_name is not None:

@@ -64,7 +64,7 @@ def reported(config: Path | None, **paths: Any) -> None:
     from skysieve.context.catalogs import Catalogs
     from skysieve.context.roles import Role
 
-    settings = settings_for_store(config, paths)
+    settings = settings_for_store(config, paths, needs=("catalogs",))
     if Role.TRANSIENTS not in (catalogs := Catalogs.open(settings.catalogs)).added_roles:
         raise click.ClickException("No catalogue lists transients. Run `skysieve catalogs add FILE --role transients`.")
     with Store.existing(settings.store) as store:
@@ -91,7 +91,7 @@ def restore(object_ids: tuple[str, ...], to: str, store: Path | None, config: Pa
     from skysieve.broker.store import Store
     from skysieve.schemas.vocabulary import Route
 
-    settings = settings_for_store(config, {"store": store})
+    settings = settings_for_store(config, {"store": store}, needs=())
     with Store.existing(settings.store) as opened:
         restore_named(opened, object_ids, Route[to.upper()], settings)
     click.echo(printable(f"Restored to {to}: {', '.join(object_ids)}"))

@@ -60,7 +60,7 @@ def train(
         raise click.UsageError("Name a model, or give either --from-verdicts [--dry-run] or --roll-back.")
     from skysieve.broker.remembered import settings_for_store
 
-    settings = settings_for_store(config, paths)
+    settings = settings_for_store(config, paths, needs=("models",))
     if roll_back:
         verdict_training.roll_back(settings, survey)
     else:

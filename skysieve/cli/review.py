@@ -36,7 +36,7 @@ def review(context: click.Context, /, config: Path | None, host: str | None, por
     from skysieve.cli.logs import start_logging
     from skysieve.review.app.server import serve
 
-    settings = settings_for_store(config, flags | {"review.host": host, "review.port": port})
+    settings = settings_for_store(config, flags | {"review.host": host, "review.port": port}, needs=())
     start_logging(logging.WARNING)
     with suppress(KeyboardInterrupt):
         serve(settings, lambda address: click.echo(f"The review app is at {address} (Ctrl-C stops it)."))

@@ -122,7 +122,7 @@ def periods(once: bool, store: Location | None, config: Path | None, models: Pat
     from skysieve.broker.store import Store
     from skysieve.classifiers.stars.ground import GroundClassifier
 
-    settings = settings_for_store(config, {"store": store, "models": models})
+    settings = settings_for_store(config, {"store": store, "models": models}, needs=("models",))
     with Store.existing(settings.store) as opened:
         count = PeriodWorker(opened, settings, GroundClassifier.load(settings.models)).run(stop, once)
     click.echo(f"Gave {count:,} objects a new period or class.", err=True)

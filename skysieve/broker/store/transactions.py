@@ -56,7 +56,7 @@ class Transactions:
         return getattr(self._thread, "increments", None) is not None
 
     def meta(self, name: str, first_value: str | None = None) -> str | None:
-        """Return a value that never changes, storing `first_value` if there is none yet."""
+        """Return the value kept under a name, storing `first_value` if there is none yet."""
         if first_value is not None:
             self.database.run("INSERT INTO meta VALUES (?, ?) ON CONFLICT DO NOTHING", name, first_value)
         return next((value for (value,) in self.database.rows("SELECT value FROM meta WHERE name = ?", name)), None)
