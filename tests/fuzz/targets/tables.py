@@ -40,7 +40,7 @@ ATLAS_TEXT = """###MJD m dm uJy duJy F err chi/N RA Dec x y maj min phi apfit ma
 STARS = [
     "HJD,UT Date,Camera,FWHM,Limit,mag,mag_err,flux(mJy),flux_err,Filter\n"
     "2458000.5,2017-09-04.0,bd,1.5,16.9,13.7,0.02,12.6,0.2,V\n2458001.5,2017-09-05.0,bh,1.6,13.7,>13.7,99.990,9,9,g\n",
-    "asas_sn_id,jd,flux,flux_err,quality,camera,ra,dec,sector\n1,2458000.5,12.6,0.2,G,bd,1,2,3\n"
+    "asas_sn_id,jd,flux,flux_err,quality,camera,ra,dec,sector\n1,2458000.5,12.6,0.2,G,bd,150,2,3\n"
     + "".join(f"2,{hour / 48:.3f},12,0.2,G,bd,1,2,\n" for hour in range(200)),
 ]
 PHOTOMETRY = "id,mjd,band,mag,mag_err,is_limit,limit_mag\na,60000.5,g,18.2,0.1,false,\na,60001.5,r,,,true,20.1\n"
@@ -126,7 +126,7 @@ def read_atlas_text(content):
 
 @cache
 def _binary_tables():
-    frame = pd.DataFrame({"name": ["a", "b"], "ra": [1.5, 2.5], "dec": [3.5, None], "mjd": [60_000, 60_001]})
+    frame = pd.DataFrame({"name": ["a", "b"], "ra": [150.5, 2.5], "dec": [3.5, None], "mjd": [60_000, 60_001]})
     files = {kind: io.BytesIO() for kind in ("fits", "votable")}
     for kind, file in files.items():
         Table.from_pandas(frame).write(file, format=kind)
