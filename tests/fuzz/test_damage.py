@@ -143,6 +143,7 @@ def read_drawing(path):
         (tables.read_table, b"a" * 120_000 + b",b" * 1500 + b"\n1,2" + b",3" * 1499, "'b' twice"),
         (read_angles, "ra,dec\n\N{ARABIC-INDIC DIGIT THREE}.5,1\n".encode(), "not an angle"),
         (read_drawing, b'[{"task": 1, "value": [{"x": 1, "y": 1, "r": 1%s}]}]' % (b"0" * 400), "annotations"),
+        (read_drawing, b'[{"task": 1, "value": [{"x": 1, "y": 1, "r": 1, "frame": 1%s}]}]' % (b"0" * 30), "too large"),
         (read_sky_map, fits_bytes({"RANGE": [0, 2**62]}, ORDERING="RANGE", **MOC_CARDS), "no cell"),
         (read_dust, with_card(fits_bytes({"EBV": np.ones(12)}), "COORDSYS", "'G"), "COORDSYS"),
         (read_dust, b'{"ebv": [1, "x"]}', ""),

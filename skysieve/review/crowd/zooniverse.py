@@ -85,10 +85,16 @@ def _marks(value: Any) -> list[tuple[Any, ...]]:
     if not isinstance(value, list):
         return []
     return [
-        (int(mark.get("toolIndex") or mark.get("tool") or 0), int(mark.get("frame") or 0), *corners)
+        (_index(mark.get("toolIndex") or mark.get("tool")), _index(mark.get("frame")), *corners)
         for mark in value
         if isinstance(mark, dict) and (corners := _corners({k: v for k, v in mark.items() if v is not None}))
     ] or [(0, 0, *_NOTHING)]
+
+
+def _index(given: Any) -> int:
+    if abs(index := int(given or 0)) >= 2**31:
+        raise ValueError("a tool's or a frame's number is too large")
+    return index
 
 
 def _corners(mark: dict[str, Any]) -> tuple[float, ...] | None:
