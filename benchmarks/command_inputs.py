@@ -9,13 +9,13 @@ from functools import cache, wraps
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import cycle, islice
 
+import erfa
 import fastavro
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
-from astropy.coordinates import SkyCoord
 from astropy.table import Table
 
 from benchmarks.load import Load, Template
@@ -99,8 +99,8 @@ def _write_each(folder, suffix, packets):
 def plane_deg(count, seed):
     """Return positions within a few degrees of the Galactic plane, crowded towards its centre."""
     random = np.random.default_rng(seed)
-    sky = SkyCoord(random.normal(0, 30, count), random.normal(0, 2, count), unit="deg", frame="galactic").icrs
-    return {"ra_deg": sky.ra.deg, "dec_deg": sky.dec.deg}
+    ra_rad, dec_rad = erfa.g2icrs(*(random.normal(0, np.radians(sigma_deg), count) for sigma_deg in (30, 2)))
+    return {"ra_deg": np.degrees(ra_rad), "dec_deg": np.degrees(dec_rad)}
 
 
 @made

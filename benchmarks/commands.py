@@ -105,7 +105,6 @@ def report(rig):
 
 def starting(table):
     table.row("--help", "", [], ("Importing NumPy", rows.least(table.script, "import numpy")), times=3)
-    warm = "Its second run"
     for name, given, arguments in (
         ("stars classify", "One curve", [_native("asassn_variables_db_*"), *table.out]),
         ("demo", "Its 2,000 packets", []),
@@ -113,7 +112,7 @@ def starting(table):
         shutil.rmtree(table.folder / "cache", ignore_errors=True)
         first = table.command(*name.split(), *arguments)
         second = table.row(name, given, arguments)
-        rows.row(f"`{name}`", "**The first run after an install**", first, warm, second)
+        rows.row(f"`{name}`", "**The first run after an install**", first, "Its second run", second)
 
 
 def scoring(table):
@@ -210,8 +209,7 @@ def crowds(table):
 
 def models(table):
     baseline = table.peer("Importing scikit-learn", "import sklearn.ensemble")
-    for name in ("train vra", "evaluate vra"):
-        table.row(name, "ATLAS's labelled rows", ["--data", DATA], baseline)
+    table.row("evaluate vra", "ATLAS's labelled rows", ["--data", DATA], baseline)
 
 
 def _native(pattern):

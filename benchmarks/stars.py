@@ -31,8 +31,6 @@ FILES = {
     "TGLC, 10 minutes": "hlsp_tglc_*-s0034-*",
     "SPOC, 30 minutes": "hlsp_tess-spoc_*",
     "SPOC, 2 minutes": "tess2023*",
-    "ASAS-SN, 237 rows": "asassn_variables_db_*",
-    "ASAS-SN, 2,809 rows": "asassn_V765_Cas.csv",
 }
 COPIES = 300
 
@@ -95,11 +93,10 @@ def _from_files(folder):
     for number, (title, pattern) in enumerate(FILES.items()):
         (path,) = (DATA / "stars" / "native").glob(pattern)
         (copies := folder / f"curves-{number}").mkdir()
-        count = COPIES // 4 if path.suffix == ".csv" else COPIES
-        for copy in range(count + 1):
+        for copy in range(COPIES + 1):
             (copies / f"{copy}-{path.name}").symlink_to(path.resolve())
         start_s = cpu_seconds(path)
-        each_s = (cpu_seconds(copies) - start_s) / count
+        each_s = (cpu_seconds(copies) - start_s) / COPIES
         print(f"  {title}: {1e3 * each_s:.1f} ms a file, {1 / each_s:.0f}/s (start-up {start_s:.1f} s)")
     table = DATA / "stars" / "asas_points.parquet"
     each_s = (cpu_seconds(table) - start_s) / len(pd.read_parquet(folder / "stars.parquet"))
