@@ -159,6 +159,7 @@ LIMITS = {
     "key": (lambda path: read_toml(path, ""), lambda n: written(b"a." * n + b"a = 1"), 99, 500_000, "100 parts"),
     "condition length": (clauses_of, lambda n: f"object_id = '{'x' * (n - 14)}'", 20_000, 10**8, "20,000 letters"),
     "condition depth": (clauses_of, lambda n: f"{'abs(' * n}mag{')' * n} > 1", 29, 3900, "limit of 30|too deep|depth"),
+    "open brackets": (clauses_of, lambda n: f"{'(' * n}mag > 1{')' * min(n, 30)}", 30, 19_000, "limit of 30"),
     "condition cost": (clauses_of, lambda n: " OR ".join(["mag<1"] * n), 333, 2200, "1,000 operations"),
     "pattern": (clauses_of, lambda n: f"regexp_matches(object_id, '{'a?' * n}')", 50, 9000, "100 letters"),
     "wildcards": (clauses_of, lambda n: f"object_id LIKE '{'%a' * n}'", 3, 50, "3 of %"),

@@ -13,6 +13,7 @@ from skysieve.broker.filters.engine import FIELDS, ConditionError, as_table, sel
 from skysieve.broker.filters.trees import (
     MAX_DEPTH,
     ONE_EXPRESSION,
+    TOO_DEEP,
     Node,
     conjuncts,
     is_number,
@@ -108,7 +109,7 @@ class _Checker:
     def check(self, node: Node, depth: int) -> int:
         """Return the node's cost."""
         if depth > MAX_DEPTH:
-            raise ConditionError(f"it is nested more deeply than the limit of {MAX_DEPTH}")
+            raise ConditionError(TOO_DEEP)
         children: list[Node] = []
         match node["class"]:
             case "CONSTANT":

@@ -36,7 +36,7 @@ _PREPARATION = (
     "SET error_on_division_by_zero = false",
     "SET lock_configuration = true",
 )
-_WORD = re.compile(rb"[\w$\x80-\xff]*")
+_WORD = re.compile(rb"[()]|[\w$\x80-\xff]*")
 _lock = threading.Lock()
 
 
@@ -61,7 +61,7 @@ def parse(query: str) -> Any:
 
 
 def tokens(query: str) -> list[str]:
-    """Return the word with which each token begins, in lower case. Quoted text and signs begin with none."""
+    """Return the word with which each token begins, in lower case, or its bracket. Text and signs have none."""
     text = query.encode().lower()
     return [_WORD.findall(text, start, start + 64)[0].decode("latin-1") for start, _ in duckdb.tokenize(query)]
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import accumulate
 from typing import Any, TypeAlias
 
 from skysieve.broker.filters.engine import ConditionError, parse, tokens, unparse
@@ -10,6 +11,7 @@ from skysieve.broker.filters.engine import ConditionError, parse, tokens, unpars
 Node: TypeAlias = dict[str, Any]
 
 MAX_DEPTH = 30
+TOO_DEEP = f"it is nested more deeply than the limit of {MAX_DEPTH}"
 ONE_EXPRESSION = "a condition is one expression over the message's columns"
 
 
@@ -21,11 +23,14 @@ def _blank_query() -> Node:
 def tree_of(condition: str) -> Node:
     if not condition.isprintable() and re.search(r"[\0\ud800-\udfff]", condition):
         raise ConditionError("it is not text")
-    _check_copying(tokens(condition))
+    _check_copying(words := tokens(condition))
+    # The parser's time and memory grow as the square of the brackets left open.
+    if max(accumulate((word == "(") - (word == ")") for word in words), default=0) > MAX_DEPTH:
+        raise ConditionError(TOO_DEEP)
     try:
         tree = parse(f"SELECT 1 WHERE {condition}")
     except RecursionError:
-        raise ConditionError(f"it is nested more deeply than the limit of {MAX_DEPTH}") from None
+        raise ConditionError(TOO_DEEP) from None
     if tree["error"]:
         raise ConditionError(
             tree["error_message"].split(". ")[0][:200] if tree["error_type"] == "parser" else ONE_EXPRESSION

@@ -56,7 +56,7 @@ def true_of(condition, **columns):
         ("regexp_matches(reason, '(')", "regexp_matches"),
         pytest.param("mag" + " + 1" * 40 + " > 0", "nested", id="deep"),
         pytest.param("NOT " * 600 + "late", "nested|depth", id="deeper"),
-        pytest.param("(" * 5000 + "late" + ")" * 5000, "depth", id="brackets"),
+        pytest.param("(" * 5000 + "late" + ")" * 5000, "limit of 30", id="brackets"),
         pytest.param("sqrt(" * 12 + "mag" + ")" * 12 + " > 1", "costs more", id="doubling"),
         pytest.param(
             "reason = 'é' OR " + "Case/**/" * 12 + "mag" + " WHEN 1 THEN 1 WHEN 2 THEN 2 END" * 12 + " > 1",
