@@ -32,12 +32,17 @@ def find_column(frame: pd.DataFrame, names: Iterable[str], units: Collection[str
     return find_name(tuple(frame.columns.tolist()), tuple(names), tuple(units))
 
 
+@lru_cache(16)
+def _spellings(columns: tuple[str, ...], units: tuple[str, ...]) -> dict[str, str]:
+    split = {column: stem_and_unit(column) for column in reversed(columns) if units}
+    spellings = {stem: column for column, (stem, unit) in split.items() if unit in units or unit is None}
+    return spellings | {spell(column): column for spell in (without_notes, plain) for column in reversed(columns)}
+
+
 @lru_cache(256)
 def find_name(columns: tuple[str, ...], names: tuple[str, ...], units: tuple[str, ...]) -> str | None:
     """A folder of light curves asks the same dozens of questions of each file's header."""
-    split = {column: stem_and_unit(column) for column in reversed(columns) if units}
-    spellings = {stem: column for column, (stem, unit) in split.items() if unit in units or unit is None}
-    spellings |= {spell(column): column for spell in (without_notes, plain) for column in reversed(columns)}
+    spellings = _spellings(columns, units)
     for name in names:
         if name in columns:
             return name
