@@ -43,7 +43,7 @@ def test_a_fresh_install_passes_and_nothing_is_created(doctor, kafka, tmp_path):
 
 
 def test_every_part_is_checked_whatever_is_wrong_with_the_others(doctor, tmp_path):
-    (tmp_path / "models").mkdir()
+    (tmp_path / "models/unrelated").mkdir(parents=True)
     (tmp_path / "filters.toml").write_text('[filters.bright]\nwhere = "magg < 17"')
     faults = doctor(
         {

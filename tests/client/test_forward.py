@@ -217,7 +217,7 @@ def test_what_a_filter_sends_of_three_surveys_reaches_every_tool(run, slack, por
     assert {point["filter"] for point in portal.points} == {"ztfr", "lsstr", "atlaso"}
     assert sum(point["filter"] == "atlaso" for point in portal.points) == len(alerts[-1].light_curve)
     assert to_frame(alerts)[["filter_matches", "withdrawn"]].to_numpy().tolist()[:2] == [[True, False], [False, True]]
-    assert draft_report(alerts[-1], "A. Person", 7, 1, 2)["at_report"]["0"]["non_detection"]["filter_value"] == 72
+    assert draft_report(alerts[-1], "A. Person", 7, 1, 2)["at_report"]["0"]["non_detection"]["filterid"] == 72
 
 
 def test_the_commands_forward_a_topic(kafka, portal, webhook, monkeypatch):
