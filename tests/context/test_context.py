@@ -183,3 +183,12 @@ def test_catalogues_are_listed_replaced_and_removed_and_messages_name_the_versio
     assert skysieve("catalogs", "list", "--catalogs", folder).count("mine.csv") == 1
     skysieve("catalogs", "remove", "mine", "--catalogs", folder)
     assert "mine" not in skysieve("catalogs", "list", "--catalogs", folder)
+
+
+def test_a_table_in_parts_is_the_same_as_a_whole_one(tmp_path, monkeypatch):
+    (path := tmp_path / "in.csv").write_text("note,ra_deg,dec_deg\n,150,40\n,,\nM31,10.6847,41.269\n")
+    skysieve("context", path, "--out", tmp_path / "whole.csv")
+    monkeypatch.setattr("skysieve.context.table.PART_ROWS", 2)
+    skysieve("context", path, "--out", tmp_path / "parts.csv")
+    assert "NGC0224" in (whole := (tmp_path / "whole.csv").read_text())
+    assert (tmp_path / "parts.csv").read_text() == whole
