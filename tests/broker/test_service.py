@@ -1,5 +1,6 @@
 """The broker as a process, on real Apache Kafka."""
 
+import gc
 import json
 import random
 import resource
@@ -7,7 +8,9 @@ import secrets
 import shutil
 import subprocess
 import sys
+import threading
 import time
+import weakref
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -18,8 +21,10 @@ from confluent_kafka.admin import AdminClient, ConfigResource
 from skysieve.broker.ledger import FIRST_RUN
 from skysieve.broker.outbox import CLASS_TOPICS, ROUTE_TOPICS
 from skysieve.broker.publisher import Publisher
-from skysieve.broker.settings import Output
+from skysieve.broker.settings import Output, Settings
 from skysieve.broker.store import Store
+from skysieve.broker.store.database import StoreUnavailableError
+from skysieve.broker.streaming import service
 from skysieve.broker.streaming.lease import Lease
 from skysieve.simulate import detection, limit, ztf_packet
 from tests.kafka_server import KafkaServer
@@ -225,6 +230,32 @@ def test_on_a_full_disk_the_store_is_reported_down_until_there_is_room(kafka, to
         broker.wait_for(2)
         broker.wait_until(lambda now: now["skysieve_store_connected"])
         assert sorted(each["object_id"] for each in broker.read("scored")) == ["before", "during"]
+
+
+def test_batches_that_fail_do_not_pile_up_in_memory(kafka, topic, monkeypatch, request):
+    produce(kafka, topic, [ztf_packet()])
+    bench, stop, batches, held = Bench(), threading.Event(), [], []
+    commit = bench.worker.commit
+
+    def full_disk():
+        raise StoreUnavailableError("The disk is full.")
+
+    def failing(batch, *_):
+        held.append(sum(each() is not None for each in batches))
+        batches.append(weakref.ref(batch.source))
+        if len(batches) == 3:
+            stop.set()
+        commit(batch, None, full_disk)
+
+    monkeypatch.setattr(bench.worker, "commit", failing)
+    monkeypatch.setattr(service, "_STORE_RETRY_S", 0)
+    monkeypatch.setattr(service.logger, "disabled", True)  # or pytest would keep the error, with its record
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    cluster = {"bootstrap": kafka.bootstrap}
+    settings = Settings(ztf=cluster | {"topics": [topic]}, output=cluster | {"prefix": f"out{topic}"})
+    service.Service(settings, bench.worker).run(stop)
+    assert held == [0, 0, 0]
 
 
 def test_sigterm_ends_a_broker_that_waits_on_a_frozen_server():

@@ -1,5 +1,6 @@
 """A running worker: from the surveys' Kafka clusters to ours."""
 
+import gc
 import logging
 import secrets
 import threading
@@ -50,6 +51,7 @@ def run(settings: Settings, stop: threading.Event) -> None:
         service = Service(settings, Worker(store, swapped.current, settings.stamp_budget_mb), swapped)
         with health.serving(service.readings, settings.metrics):
             remember(store, settings)
+            gc.freeze()  # so that no batch waits for a search of all that was imported
             service.run(stop)
 
 
@@ -66,6 +68,11 @@ class Chore:
     def do_if_due(self) -> None:
         if time.monotonic() >= self.due_s:
             self.due_s = 0.0 if self.do() else time.monotonic() + self.every_s
+
+
+def _free_old_cycles() -> None:
+    """Those that outlived a turn, such as another thread's."""
+    gc.collect()
 
 
 class Service:
@@ -101,6 +108,7 @@ class Service:
             Chore(0, self._settle),
             Chore(0.25, lambda: sweep.step(self._store, worker.pipeline.catalogs)),
             Chore(60, lambda: prune(self._store, settings.retention, time.time())),
+            Chore(60, _free_old_cycles, by_every_worker=True),
         ]
         if swapped:
             self._chores.append(Chore(0.25, partial(self._swap, swapped), by_every_worker=True))
@@ -126,6 +134,9 @@ class Service:
                 if self._publisher.failure is not None:
                     raise self._publisher.failure
                 self._turn_or_wait(stop)
+                # A failed batch is held by its error's traceback, in a cycle. Python times its own searches by the
+                # number of objects, not their size, and would let hundreds of batches pile up.
+                gc.collect(generation=1)
                 self.readings.polled_unix_s = time.time()
         waiting = self.readings.store_connected and self._store.backlog()
         logger.info("Stopped%s", f", with {waiting:,} messages left in the outbox" if waiting else "")
