@@ -24,8 +24,9 @@ def with_context(path: Path, catalogs: Catalogs) -> Iterator[pa.Table]:
     """Return the table in parts, with the context columns after its own. Its own of the same name get `input_`."""
     table = read_table(path)
     ra_deg, dec_deg = positions(table, path)
-    for name in filter(_NAMES_IDS.search, table.columns):  # or rounded ones would be passed on
-        identifiers(table, name, path, blanks=True)
+    for name in filter(_NAMES_IDS.search, table.columns):
+        if table[name].dtype != object:  # lists and bytes have been in no spreadsheet
+            identifiers(table, name, path, blanks=True)  # or rounded ones would be passed on
     column = time_column(table, ("mjd", "jd", "hjd", "bjd", "date"), path, needed=False)
     mjd = times_mjd(table, column, path) if column else np.full(len(table), np.nan)
     mjd[np.isnan(mjd)] = mjd_from_unix_s(time.time())

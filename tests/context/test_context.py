@@ -192,3 +192,15 @@ def test_a_table_in_parts_is_the_same_as_a_whole_one(tmp_path, monkeypatch):
     skysieve("context", path, "--out", tmp_path / "parts.csv")
     assert "NGC0224" in (whole := (tmp_path / "whole.csv").read_text())
     assert (tmp_path / "parts.csv").read_text() == whole
+
+
+def test_parquet_may_hold_names_as_bytes_and_lists_of_ids(folder, tmp_path):
+    table = pd.DataFrame({"name": [b"SS Cyg ", None], "match_id": [[1, 2], []], "ra_deg": [150, 151], "dec_deg": 30})
+    table.to_parquet(path := tmp_path / "mine.parquet")
+    skysieve("catalogs", "add", path, "--role", "variables", "--catalogs", folder)
+    skysieve("context", path, "--catalogs", folder, "--out", tmp_path / "out.parquet")
+    found = pd.read_parquet(tmp_path / "out.parquet")
+    assert list(found["variable_name"]) == ["SS Cyg", "unnamed, in mine"]
+    assert list(map(list, found["match_id"])) == [[1, 2], []]
+    table.assign(name=b"\xff").to_parquet(path)
+    assert "holds bytes" in skysieve("catalogs", "add", path, "--role", "variables", "--catalogs", folder, fails=True)

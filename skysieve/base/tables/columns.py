@@ -101,14 +101,18 @@ def split_numbers(frame: pd.DataFrame, column: str, path: Path) -> tuple[Floats,
         raise SkysieveError(f"{path}, column {column!r}: its numbers are complex.")
     if pd.api.types.is_numeric_dtype(cells):
         return cells.to_numpy(np.float64, na_value=np.nan, copy=True), _NO_TEXTS
-    try:
-        texts = present_numbers(cells.reset_index(drop=True).astype("str").str.strip())
-    except UnicodeDecodeError:
-        raise SkysieveError(f"{path}, column {column!r}: it holds bytes, not numbers or text.") from None
+    texts = present_numbers(_as_text(frame, column, path).reset_index(drop=True).str.strip())
     numeric = texts.str.fullmatch(NUMBER)
     values = np.full(len(cells), np.nan)
     values[texts.index[numeric]] = texts[numeric].astype("float64[pyarrow]").to_numpy(np.float64)
     return values, texts[~numeric]
+
+
+def _as_text(frame: pd.DataFrame, column: str, path: Path) -> pd.Series:
+    try:
+        return frame[column].astype("str")
+    except UnicodeDecodeError:
+        raise SkysieveError(f"{path}, column {column!r}: it holds bytes, not numbers or text.") from None
 
 
 def flags(frame: pd.DataFrame, column: str, path: Path) -> Bools:
@@ -122,7 +126,10 @@ def flags(frame: pd.DataFrame, column: str, path: Path) -> Bools:
 def identifiers(frame: pd.DataFrame, column: str, path: Path, blanks: bool = False) -> pd.Series:
     """Return a column of names or whole numbers. Long ones that were rounded are refused: they would merge objects."""
     cells = frame[column]
-    if cells.dtype == object and pd.api.types.infer_dtype(cells) not in ("string", "boolean", "decimal", "empty"):
+    kind = pd.api.types.infer_dtype(cells)
+    if kind == "bytes":  # as a FITS table's text is, once pandas has saved it as Parquet
+        cells = _as_text(frame, column, path)
+    elif cells.dtype == object and kind not in ("string", "boolean", "decimal", "empty"):
         raise SkysieveError(f"{path}, column {column!r}: each cell must be one name or number.")
     if not blanks:
         refuse(cells.isna(), frame, column, path, "needs a value")
