@@ -43,7 +43,6 @@ bench: .venv/installed-dev
 	$(INSTALL) '.[bench]'
 	$(BIN)/python -W ignore::FutureWarning -m benchmarks
 
-models: export SKYSIEVE_DATA ?= ../shared/data
 models: .venv/installed-dev
 	$(BIN)/skysieve train ztf --out skysieve/classifiers/models
 	$(BIN)/skysieve train vra --out skysieve/classifiers/models

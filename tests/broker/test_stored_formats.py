@@ -1,4 +1,4 @@
-"""Each file in `stores` was written, from simulated alerts, by the code that introduced its format."""
+"""Each file in `stores` holds simulated alerts, and was written or migrated by the code that introduced its format."""
 
 import gzip
 from contextlib import closing

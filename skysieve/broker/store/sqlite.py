@@ -25,7 +25,7 @@ _CACHE_MIB = 128
 _SCOUTS = 8
 _LEAST_KEYS_TO_READ_AHEAD, _LEAST_COLD_SHARE = 200, 0.05
 _CHECKPOINT_PAGES = 40_000
-"""Under load, a long log lets a page that changes often be copied to the file only once."""
+"""At which a commit copies the log itself, if `checkpoint` has not. A page that changed often is copied just once."""
 _PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
