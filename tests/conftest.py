@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -63,3 +64,9 @@ def _empty_data_home(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("SKYSIEVE_") and name != "SKYSIEVE_DATA"]:
             patch.delenv(name)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _log_level():
+    """`demo` quietens the log, and some tests run it in this process."""
+    logging.getLogger("skysieve").setLevel(logging.NOTSET)
