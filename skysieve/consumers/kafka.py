@@ -21,6 +21,8 @@ from skysieve.schemas.alerts import DeadLetter
 logger = logging.getLogger(__name__)
 
 BATCH_WAIT_S = 0.02
+STALLED_S = 30.0
+"""librdkafka can stop fetching a partition without a word, as after a change of leader. Then a new client is made."""
 _MESSAGES_PER_CALL = 200
 
 _TUNING = {
@@ -80,6 +82,8 @@ class KafkaSource:
         self._topic_ids: dict[str, str] = {}
         self.paused = False
         self._expired: Counter[Partition] = Counter()
+        self._silent_since_s: dict[Partition, float] = {}
+        """Of the partitions that are known to have records waiting, and give none."""
 
     @property
     def connected(self) -> bool:
@@ -99,7 +103,9 @@ class KafkaSource:
         rows: dict[Partition, int] = {}
         reached: dict[Partition, int] = {}
         deadline_s, size_bytes = time.monotonic() + wait_s, 0
-        while len(values) < batch_size and size_bytes < MAX_BATCH_BYTES:
+        if self.paused:
+            time.sleep(wait_s)
+        while has_room := not self.paused and len(values) < batch_size and size_bytes < MAX_BATCH_BYTES:
             wanted = min(_MESSAGES_PER_CALL, batch_size - len(values))
             got = self._consumer.consume(wanted, max(deadline_s - time.monotonic(), 0.002))
             for message in got:
@@ -116,6 +122,7 @@ class KafkaSource:
         partition_row, offsets, arrived_ms = np.array(places, np.int64).reshape(-1, 3).T
         arrived_unix_s = np.where(arrived_ms > 0, arrived_ms / 1000, np.nan)
         moves = self._moves(reached)
+        self._note_silence(self._reading.keys() - reached.keys() if has_room and self.connected else ())
         expired = sum(self._expired.pop(each, 0) for each in moves)
         return Packets(values, list(rows), partition_row, offsets, arrived_unix_s, moves, expired)
 
@@ -125,11 +132,10 @@ class KafkaSource:
         self._nights.be_patient()
 
     def pause(self, paused: bool) -> None:
+        """Take no records. The client stops by itself when its queue is full: its own pause can fail to end."""
+        self.paused = paused
         if paused:
             self._nights.be_patient()
-        if paused != self.paused:
-            self.paused = paused
-            (self._consumer.pause if paused else self._consumer.resume)(self._consumer.assignment())
 
     def lags(self) -> dict[Partition, int | None]:
         """Return how many records wait in each partition, whichever worker reads it, or None if that is not known."""
@@ -151,6 +157,11 @@ class KafkaSource:
                 moves[partition], self._reading[partition] = Move(start, end), Move(end, end)
         return moves
 
+    def _note_silence(self, silent: Iterable[Partition]) -> None:
+        ends = {(name, each): end for name, topic in self._nights.topics.items() for each, end in topic.ends.items()}
+        waiting = (each for each in silent if max(self._reading[each].end.next_offset, 0) < (ends.get(each) or 0))
+        self._silent_since_s = {each: self._silent_since_s.get(each, time.monotonic()) for each in waiting}
+
     def _follow_assignment(self) -> None:
         nights = self._nights
         nights.refresh()
@@ -160,10 +171,14 @@ class KafkaSource:
             if self._membership.dealt or not self._leading():
                 wanted &= share
         self._drop([each for each in self._reading if each not in wanted])
-        if any(self._topic_ids.setdefault(name, topic.id) != topic.id for name, topic in nights.topics.items()):
-            # The client would wait for ever for the new topic to reach the old one's leader epoch.
+        if stalled := [
+            each for each, since_s in self._silent_since_s.items() if time.monotonic() - since_s > STALLED_S
+        ]:
+            logger.warning("%s[%d] has records but gives none, so it is opened anew", *stalled[0])
+        # The client would wait for ever for a topic made anew to reach the old one's leader epoch.
+        if stalled or any(self._topic_ids.setdefault(name, each.id) != each.id for name, each in nights.topics.items()):
             self._consumer.close()
-            self._consumer, self._reading = Consumer(self._properties), {}
+            self._consumer, self._reading, self._silent_since_s = Consumer(self._properties), {}, {}
             self._topic_ids = {name: topic.id for name, topic in nights.topics.items()}
         if new := sorted(wanted - self._reading.keys()):
             stored = self._stored(list({name for name, _ in new}))
@@ -185,7 +200,6 @@ class KafkaSource:
     def _assign(self, moves: Mapping[Partition, Move]) -> None:
         starts = [TopicPartition(*each, move.end.next_offset) for each, move in moves.items()]
         self._consumer.incremental_assign(starts)
-        (self._consumer.pause if self.paused else self._consumer.resume)(starts)
         self._reading |= moves
 
     def _drop(self, partitions: Iterable[Partition]) -> None:

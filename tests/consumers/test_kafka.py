@@ -1,21 +1,24 @@
+import time
+from contextlib import closing
 from datetime import date
 from unittest.mock import MagicMock
 
 from confluent_kafka import KafkaError
 
-from skysieve.consumers import kafka
+from skysieve.consumers import kafka as module
 from skysieve.consumers.bookmarks import Bookmark
 from skysieve.consumers.nights import Topic
+from tests.running import produce
 
 
 def test_a_gap_that_another_worker_committed_is_not_counted_again(monkeypatch):
     """A real group cannot be made to move a partition at just this moment."""
     consumer, group, nights = MagicMock(), MagicMock(), MagicMock()
     for name, stand_in in dict(Consumer=consumer, Membership=group, Nights=nights).items():
-        monkeypatch.setattr(kafka, name, MagicMock(return_value=stand_in))
+        monkeypatch.setattr(module, name, MagicMock(return_value=stand_in))
     nights.open, nights.topics, nights.last_ends = ["in"], {"in": Topic("new", None, {0: 1})}, {"old": {0: 10}}
     stored = {("in", 0): Bookmark(4, "old")}
-    source = kafka.KafkaSource({}, ["in"], date(2026, 1, 1), None, lambda _: stored, 1, lambda: False)
+    source = module.KafkaSource({}, ["in"], date(2026, 1, 1), None, lambda _: stored, 1, lambda: False)
 
     def expired(share, end=None):
         group.share_of.return_value = share
@@ -29,3 +32,26 @@ def test_a_gap_that_another_worker_committed_is_not_counted_again(monkeypatch):
     assert expired({("in", 0)}) == expired(set()) == 0
     stored["in", 0] = Bookmark(1, "new")
     assert expired({("in", 0)}, end=2) == 0
+
+
+def test_a_partition_that_falls_silent_is_opened_anew_and_a_paused_one_is_not(kafka, monkeypatch, caplog):
+    monkeypatch.setattr(module, "STALLED_S", 1.0)
+    kafka.create_topic("silent")
+    stored, properties = {}, {"bootstrap.servers": kafka.bootstrap}
+
+    def read(seconds):
+        deadline_s = time.monotonic() + seconds
+        while not (packets := source.poll(10)).values and time.monotonic() < deadline_s:
+            pass
+        stored.update({partition: move.end for partition, move in packets.moves.items()})
+        return packets.values
+
+    with closing(module.KafkaSource(properties, ["silent"], date(2026, 1, 1), None, lambda _: stored, 0.1)) as source:
+        produce(kafka, "silent", [b"first"])
+        assert read(30) == [b"first"]
+        source._consumer.pause(source._consumer.assignment())  # as if by a fault of its own
+        produce(kafka, "silent", [b"second"])
+        source.pause(True)
+        assert (read(1.5), "opened anew" in caplog.text) == ([], False)
+        source.pause(False)
+        assert (read(30), "opened anew" in caplog.text) == ([b"second"], True)

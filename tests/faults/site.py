@@ -1,5 +1,6 @@
 """The parts under test: two Kafka clusters, PostgreSQL, some workers, and a survey that sends alerts."""
 
+import signal
 import subprocess
 import sys
 import threading
@@ -122,6 +123,9 @@ class Site:
 
     def wait_until(self, condition, what):
         if not within(RECOVERY_S, condition):
+            for each in self.workers:
+                each.process.send_signal(signal.SIGUSR1)  # which writes its threads' stacks to its log
+            time.sleep(1)
             raise AssertionError(f"Waited in vain for {what}: {self.sent} sent, {self.counters()}. See {self.folder}.")
 
 

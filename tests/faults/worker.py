@@ -3,6 +3,7 @@
 Each line on standard input, such as `saved SIGSTOP`, sets one trap.
 """
 
+import faulthandler
 import os
 import signal
 import sys
@@ -55,4 +56,5 @@ if __name__ == "__main__":
         _before(owner, name, lambda *_, point=point: _spring(point))
     _before(Pipeline, "judge", _raise_if_poisoned)
     threading.Thread(target=_set_traps, daemon=True).start()
+    faulthandler.register(signal.SIGUSR1)
     main()

@@ -156,7 +156,7 @@ class Service:
 
     def _turn(self) -> None:
         """Take a batch from each survey, and do the chores that are due."""
-        # Pausing throws away what has been fetched ahead, so it should not come and go with each batch.
+        # A pause lasts until half the outbox has gone, so that it does not come and go with each batch.
         paused = self._store.backlog() >= self._settings.output.max_backlog / (2 if self.readings.paused else 1)
         if paused != self.readings.paused:
             logger.warning("Intake is paused until the outbox drains" if paused else "Intake has resumed")
