@@ -13,4 +13,12 @@ def store_location(given: object) -> Location:
         return text
     if text.startswith(("postgresql:", "postgres:")) or "://" in text or "password=" in text or not text:
         raise ValueError("give a file, or a URL that starts with postgresql://")
-    return Path(text)
+    return from_home(Path(text))
+
+
+def from_home(path: Path) -> Path:
+    """No shell has expanded a `~` in a settings file."""
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"there is no home folder {path.parts[0]}") from None

@@ -1,4 +1,5 @@
 import re
+from operator import attrgetter
 
 import pytest
 
@@ -76,3 +77,24 @@ def test_the_manual_names_every_setting():
     page = (ROOT / "docs/configuration.md").read_text()
     shared = {name: re.sub(rf"^({'|'.join(SURVEY_NAMES)})\.", "SURVEY.", name) for name in setting_names()}
     assert [name for name, general in shared.items() if f"`{name}`" not in page and f"`{general}`" not in page] == []
+
+
+def test_paths_may_start_from_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    names = (
+        "store",
+        "catalogs",
+        "models",
+        "shadow_models",
+        "shadow_folder",
+        "filters",
+        "archive.folder",
+        "rubin.schemas",
+    )
+    lines = [f'{name} = "~/x"' for name in (*names, "ztf.kafka.ssl.ca.location")]
+    (file := tmp_path / "skysieve.toml").write_text("\n".join([*lines, 'classes.custom = ["~/x"]']))
+    settings = Settings.load(file)
+    assert {*attrgetter(*names)(settings), *settings.classes.custom} == {tmp_path / "x"}
+    assert settings.ztf.properties()["ssl.ca.location"] == str(tmp_path / "x")
+    with pytest.raises(SkysieveError, match=r"models: .*no home folder ~no-such-user"):
+        Settings.load(None, {"models": "~no-such-user/x"})

@@ -37,6 +37,7 @@ from skysieve.broker.settings.sections import (
     RubinStream,
     Stream,
     Thresholds,
+    UserPath,
 )
 
 __all__ = [
@@ -61,11 +62,11 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="SKYSIEVE_", env_nested_delimiter="__", extra="forbid", frozen=True)
 
     store: Annotated[Location, PlainValidator(store_location)] = Field(default=Path("skysieve.db"), repr=False)
-    catalogs: Path | None = None
-    models: Path | None = None
-    shadow_models: Path | None = None
-    shadow_folder: Path = Path("shadow")
-    filters: Path | None = None
+    catalogs: UserPath | None = None
+    models: UserPath | None = None
+    shadow_models: UserPath | None = None
+    shadow_folder: UserPath = Path("shadow")
+    filters: UserPath | None = None
     batch_size: int = Field(default=2000, ge=1, le=20_000)
     stamp_budget_mb: float = Field(default=2000.0, ge=0, allow_inf_nan=False)
     surveys: list[str] = []

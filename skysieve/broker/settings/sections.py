@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     Field,
@@ -18,11 +19,13 @@ from pydantic import (
 )
 
 from skysieve.base.logins import travels_in_clear, with_safe_login
+from skysieve.broker.location import from_home
 
 LOCAL_KAFKA = "127.0.0.1:9092"
 Topics = Annotated[
     list[Annotated[str, StringConstraints(pattern=r"^([A-Za-z0-9._-]|\{date\})+$")]], Field(min_length=1)
 ]
+UserPath = Annotated[Path, AfterValidator(from_home)]
 Url = Annotated[str, StringConstraints(pattern=r"^https?://\S+$")]
 
 
@@ -69,6 +72,14 @@ class Cluster(_Section, frozen=True):
     password: SecretStr | None = None
     kafka: Annotated[dict[str, str | bool | int | float], BeforeValidator(_dotted)] = Field(default={}, repr=False)
 
+    @field_validator("kafka")
+    @classmethod
+    def _with_files_from_home(cls, kafka: dict[str, Any]) -> dict[str, Any]:
+        files = (
+            name for name, each in kafka.items() if name.endswith((".location", ".keytab")) and str(each)[:1] == "~"
+        )
+        return kafka | {name: str(from_home(Path(kafka[name]))) for name in files}
+
     def properties(self) -> dict[str, Any]:
         """Return what librdkafka needs to connect."""
         login = {"sasl.username": self.username, "sasl.password": self.password and self.password.get_secret_value()}
@@ -99,7 +110,7 @@ class RubinStream(Stream, frozen=True):
     decisions: RubinThresholds = RubinThresholds()
     registry: Url | None = Field(default=None, repr=False)
     allow_http: bool = False
-    schemas: Path | None = None
+    schemas: UserPath | None = None
 
     @model_validator(mode="after")
     def _can_sign_in_safely(self) -> Self:
@@ -165,7 +176,7 @@ class Notices(Cluster, frozen=True):
 
 class Classes(_Section, frozen=True):
     priors: dict[Literal["sn", "cv", "blazar", "agn", "flare", "rest"], PositiveFloat] = {}
-    custom: list[Path] = []
+    custom: list[UserPath] = []
 
     @field_validator("priors")
     @classmethod
@@ -182,7 +193,7 @@ class Retention(_Section, frozen=True):
 
 
 class Archive(_Section, frozen=True):
-    folder: Path = Path("archive")
+    folder: UserPath = Path("archive")
     keep_nights: int = Field(default=365, ge=1)
     budget_gb: float = Field(default=200.0, gt=0)
     flush_s: float = Field(default=60.0, gt=0)
