@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self
@@ -12,6 +13,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from skysieve.base.errors import SkysieveError
 from skysieve.base.logins import with_safe_login
 from skysieve.client.alert import Alert
+from skysieve.client.login import explained_login
 from skysieve.client.positions import (
     TIMEOUT_S,
     Moment,
@@ -96,6 +98,7 @@ class Subscriber:
         self._assigned = self._interrupted = False
         properties = {
             "bootstrap.servers": bootstrap,
+            "error_cb": (faults := deque[KafkaError](maxlen=20)).append,
             **_TUNING,
             **with_safe_login(kafka),
             **_GUARANTEES,
@@ -109,7 +112,8 @@ class Subscriber:
             raise SkysieveError(f"Bad Kafka setting: {error.args[0].str()}") from None
         try:
             with self._explained():
-                names, partitions = partitions_of(self._consumer, _listed(topics), prefix)
+                with explained_login(self._consumer, properties, faults):
+                    names, partitions = partitions_of(self._consumer, _listed(topics), prefix)
                 self._short_names = {name: short_name(name, prefix) for name in names.values()}
                 self.topics = {given: self._short_names[name] for given, name in names.items()}
                 self._ends = None if stop_ms is None else offsets_at(self._consumer, partitions, stop_ms)

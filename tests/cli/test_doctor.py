@@ -91,3 +91,25 @@ def test_a_local_kafka_with_no_survey_is_a_fault_only_if_a_topic_was_named():
     assert finding()[0] is Level.NOTE
     assert "set ztf.bootstrap" in finding()[1]
     assert finding(topics=["mine"])[0] is Level.FAULT
+
+
+def test_notices_are_checked_only_if_a_region_uses_them(doctor, kafka, tmp_path):
+    cluster = {"notices.bootstrap": f'"{kafka.bootstrap}"', "notices.topics": '["absent"]'}
+    assert doctor(cluster, fails=False) == {}
+    (tmp_path / "filters.toml").write_text("[regions.gw]\nnotices = true")
+    assert "no topic absent" in doctor(cluster | {"filters": '"HERE/filters.toml"'})["notices"]
+
+
+def test_a_missing_password_is_named_by_its_variable(doctor, kafka):
+    faults = doctor({"ztf.bootstrap": f'"{kafka.secure_bootstrap}"', "ztf.username": '"me"'})
+    assert "has no password: set SKYSIEVE_ZTF__PASSWORD" in faults["ztf"]
+
+
+@pytest.mark.parametrize(("password", "cause"), [("", "If it asks for a login"), ("hunter2", "login was refused")])
+def test_listen_says_when_the_login_may_be_the_cause(kafka, tmp_path, monkeypatch, password, cause):
+    monkeypatch.setattr("skysieve.client.positions.TIMEOUT_S", 3 if password else 0.5)
+    login = f'username = "skysieve"\npassword = "{password}"\n' if password else ""
+    certificate = kafka.secure_client_settings["ssl.ca.location"]
+    (config := tmp_path / "skysieve.toml").write_text(f'[output]\n{login}kafka.ssl.ca.location = "{certificate}"')
+    said = skysieve("listen", "scored", "--bootstrap", kafka.secure_bootstrap, "--config", config, fails=True)
+    assert (cause in said, "SKYSIEVE_OUTPUT__PASSWORD" in said, "hunter2" in said) == (True, True, False)

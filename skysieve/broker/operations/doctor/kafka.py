@@ -12,6 +12,8 @@ from confluent_kafka.cimpl import NewTopic
 
 from skysieve.base.errors import SkysieveError
 from skysieve.base.logins import is_loopback
+from skysieve.broker.filters.file import read_filter_file
+from skysieve.broker.filters.sieve import Sieve
 from skysieve.broker.operations.clusters import TIMEOUT_S, connect
 from skysieve.broker.operations.doctor.finding import Finding, Level
 from skysieve.broker.settings import AtlasStream, Cluster, Notices, RubinStream, Settings, Stream
@@ -37,8 +39,15 @@ def survey(name: str, settings: Settings) -> Iterator[Finding]:
 
 
 def notices(settings: Settings) -> Iterator[Finding]:
-    if "bootstrap" in settings.notices.model_fields_set:
+    if "bootstrap" not in settings.notices.model_fields_set:
+        return
+    regions = {}
+    with suppress(SkysieveError):  # which the check of the filters reports
+        regions = Sieve.of(read_filter_file(settings.filters, tried="")).regions if settings.filters else {}
+    if any(region.notices for region in regions.values()):
         yield from _input("notices", settings.notices)
+    else:
+        yield Finding(Level.NOTE, "No region in the filter file has notices = true, so this cluster is not tried.")
 
 
 def _input(name: str, stream: Stream | Notices) -> Iterator[Finding]:
