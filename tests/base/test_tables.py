@@ -140,3 +140,45 @@ def test_the_last_cell_of_a_long_column_counts_for_its_type_and_not_for_its_neig
     table = read_table(saved(tmp_path, "a,b,c\n" + "1,2,true\n" * 3000 + f"1,{last},false\n"))
     assert list(map(str, table.dtypes)) == ["int64", dtype, "bool"]
     assert pd.isna(table["b"].iloc[-1]) if value is None else table["b"].iloc[-1] == value
+
+
+@pytest.mark.parametrize("separator", ",\t ")
+@pytest.mark.parametrize(
+    "rows",
+    [
+        'b,76,1,"\nc,77,1,"',
+        '",76,1,y\nx,1,1,y\n",77,1,y',
+        'b,",",y',
+        'b,76,1,"faint\nc,77,1,y\ne,77,1,5"',
+    ],
+)
+def test_stray_quotes_swallow_no_rows(tmp_path, rows, separator):
+    content = f"name,ra,dec,note\na,75.4,1,SN\n{rows}\nd,78,1,x\n".replace(",", separator)
+    with pytest.raises(SkysieveError, match=r"line 3.*ditto marks"):
+        read_table(saved(tmp_path, content))
+
+
+@pytest.mark.parametrize("note", ["one\ntwo, three, four, five", "\nbelow\n", ","])
+def test_a_quoted_note_may_hold_lines_and_separators(tmp_path, note):
+    table = read_table(saved(tmp_path, f'name,ra,dec,note\na,75.4,1,"{note}"\nb,76,1,x\n'))
+    assert list(table["note"].fillna("")) == [note.strip(), "x"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name ra dec mag\nNGC 300 13.7228 -37.6844\nM31 10.68 41.27 3.4",
+        "name ra dec mag\nTerzan 5 267.0202 -24.7792",
+        "name ra dec\nNGC 300 13.7228 -37.6844\nM 31 10.68 41.27",
+        "name ra dec\nEta Car A 161.26 -59.68\nEta Car B 161.27 -59.69",
+        "name ra dec\nM31 10.68 41.27\nM33 23.46 30.66\nNGC 300 13.7228 -37.6844",
+    ],
+)
+def test_a_space_in_a_name_between_blanks_is_named_as_the_cause(tmp_path, content):
+    with pytest.raises(SkysieveError, match=r"line \d.*hold a space in double quotes"):
+        read_table(saved(tmp_path, content))
+
+
+def test_quoted_names_and_round_positions_are_read_between_blanks(tmp_path):
+    table = read_table(saved(tmp_path, 'name ra dec\n"NGC 300" 13.7228 -37.6844\nfield 150 2.5\n'))
+    assert table.to_numpy().tolist() == [["NGC 300", 13.7228, -37.6844], ["field", 150, 2.5]]

@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from skysieve.base.tables.columns import fault as fault
     from skysieve.base.tables.columns import find_column as find_column
     from skysieve.base.tables.columns import flags as flags
+    from skysieve.base.tables.columns import holds_flags as holds_flags
     from skysieve.base.tables.columns import identifiers as identifiers
     from skysieve.base.tables.columns import needed_column as needed_column
     from skysieve.base.tables.columns import numbers as numbers
     from skysieve.base.tables.columns import refuse as refuse
     from skysieve.base.tables.reading import read_table as read_table
+    from skysieve.base.tables.spelling import plain as plain
     from skysieve.base.tables.times import TIME_NAMES as TIME_NAMES
     from skysieve.base.tables.times import days_per_unit as days_per_unit
     from skysieve.base.tables.times import time_column as time_column

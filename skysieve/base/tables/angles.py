@@ -48,7 +48,7 @@ def positions(frame: pd.DataFrame, path: Path) -> tuple[Floats, Floats]:
     """Return right ascension and declination in degrees. Where either is blank, both are NaN.
 
     Plain numbers are degrees, unless the file states another unit, and are refused if they could as well be hours.
-    Sexagesimal right ascension is in hours.
+    Sexagesimal right ascension is in hours, unless the file says degrees.
     """
     ra, dec = (_position_column(frame, names, path) for names in (_RA_NAMES, _DEC_NAMES))
     _refuse_other_equinoxes(frame, path)
@@ -114,13 +114,25 @@ def _angles_deg(frame: pd.DataFrame, column: str, path: Path, is_ra: bool) -> Fl
         raise SkysieveError(f"{path}, column {column!r}: the unit {unit!r} is not one of {', '.join(ARCSEC_PER)}.")
     angles_deg = values * (ARCSEC_PER.get(unit or "deg", np.nan) / 3600)
     if not texts.empty:
-        read_deg = _sexagesimal_deg(texts, is_ra and unit != "dms")
+        in_degrees = unit == "dms" or (is_ra and unit == "deg" and _are_sexagesimal_degrees(texts, frame, column, path))
+        read_deg = _sexagesimal_deg(texts, is_ra and not in_degrees)
         read_deg[np.isnan(read_deg)] = _own_units_arcsec(texts[np.isnan(read_deg)]) / 3600
         if len(unread := texts.index[np.isnan(read_deg)]):
             decimal = "187.706" if is_ra else "-12.391"
             raise fault(frame, column, path, unread[0], f"is not an angle such as {decimal} or {example}")
         angles_deg[texts.index] = read_deg
     return angles_deg
+
+
+def _are_sexagesimal_degrees(texts: pd.Series, frame: pd.DataFrame, column: str, path: Path) -> bool:
+    """The column says degrees, and custom says hours. Only the cells' own marks, or one above 24, can settle it."""
+    as_degrees = _sexagesimal_deg(texts, False)
+    unmarked = _sexagesimal_deg(texts, True) > as_degrees
+    if unmarked.any() and not (as_degrees[unmarked] > 24).any():
+        fix = "Name the column ra if it is in hours, or ra_dms if in degrees, and state no other unit"
+        cause = f"looks like hours, but the column says degrees. {fix}"
+        raise fault(frame, column, path, texts.index[unmarked][0], cause)
+    return True
 
 
 def _unit(frame: pd.DataFrame, column: str, path: Path) -> str | None:

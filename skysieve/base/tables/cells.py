@@ -11,11 +11,14 @@ from pandas.api.extensions import ExtensionArray
 
 from skysieve.base.arrays import Array, Ints
 from skysieve.base.arrow import text_buffers
+from skysieve.base.tables.spelling import names_ids
 from skysieve.base.tables.writing import CELL_START, FORMULA_START
 
 MISSING = ("", "nan", "null", "none", "na", "n/a", "#n/a", "<na>", "-", "--", "---", "\u2013", "\u2014", "\\n")
 """In any letter case, these stand for a missing number. Among text they are text."""
 NUMBER = r"[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[iI]nf(?:inity)?)"
+ROUNDED_TIME = r"^(?:[56](?:[.,]\d{0,3})?[eE]\+?0?4|2[.,]4\d{0,4}[eE]\+?0?6)$"
+"""An MJD or a JD whose digits end before those of the day."""
 
 _SPACES = " \xa0\u202f"
 _COMMA_NUMBER = rf"[-+]?(?:(?:\d*|\d{{1,3}}(?:[.{_SPACES}]\d{{3}})+),\d+(?:[eE][-+]?\d+)?|\d+(?:[{_SPACES}]\d{{3}})*)"
@@ -31,7 +34,7 @@ def typed(texts: dict[str, pa.Array], lines: Ints, separator: str) -> pd.DataFra
     """All is done in Arrow, as pandas takes longer to start than to do it."""
     values = {name: _present(column) for name, column in texts.items()}
     values |= _with_decimal_points(values, lines, separator)
-    return pd.DataFrame({name: _typed_column(texts[name], values.pop(name)) for name in texts}, copy=False)
+    return pd.DataFrame({name: _typed_column(name, texts[name], values.pop(name)) for name in texts}, copy=False)
 
 
 def present_numbers(texts: pd.Series) -> pd.Series:
@@ -98,15 +101,25 @@ def _may_be_thousands(texts: pa.Array, mark: str) -> bool:
     return _all_match(texts.filter(pc.match_substring(texts, mark)), _MAYBE_THOUSANDS)
 
 
-def _typed_column(texts: pa.Array, values: pa.Array) -> Array | ExtensionArray:
+def _typed_column(name: str, texts: pa.Array, values: pa.Array) -> Array | ExtensionArray:
     """Convert a column only if nothing is lost: ids with leading zeros, or too long for the type, stay text."""
     converted = None if values.null_count == len(values) else _converted(values)
+    if converted is not None and _is_spelling_needed(name, values, converted):
+        texts, converted = pc.if_else(values.is_null(), "", texts), None
     if converted is None:
         blank, texts = pc.equal(texts, ""), without_apostrophes(texts)
         return pd.array(pc.if_else(blank, None, texts) if blank.true_count else texts, "str")
     if converted.null_count and converted.type != pa.float64():
         return pd.arrays.ArrowExtensionArray(converted).astype("Int64" if converted.type == pa.int64() else "boolean")
     return np.array(converted)
+
+
+def _is_spelling_needed(name: str, values: pa.Array, converted: pa.Array) -> bool:
+    """The ids 1.1 and 1.10 are two, and only its spelling shows that a time was rounded."""
+    if names_ids(name):
+        return _has(values, "+") if converted.type == pa.int64() else not _has(values, "nf")  # `inf` is no id
+    is_time = re.search("(?i)jd|julian|time|date", name)
+    return bool(is_time and (_has(values, "e") or _has(values, "E")) and _any_match(values, ROUNDED_TIME))
 
 
 def _converted(values: pa.Array) -> pa.Array | None:

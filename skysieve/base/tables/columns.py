@@ -17,7 +17,7 @@ from skysieve.base.tables.spelling import plain, stem_and_unit, unit_named, with
 
 _YES, _NO = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0", "")
 _NO_TEXTS = pd.Series(dtype="str")
-_ROUNDED_ID = r"\d(?:[.,]\d+)?[eE]\+\d\d"
+_ROUNDED_ID = r"\d[.,]\d+[eE](?:\+\d\d|[12]\d)|\dE\+\d\d|\de\+[1-9]\d"
 _THIN_SPACES = "\xa0\u202f"
 _GROUPED_ID = r"[1-9]\d{0,2}(?:(?:[" + _THIN_SPACES + r"]\d{3})+|(?:,\d{3}){2,}|(?:\.\d{3}){2}|(?:\.\d{3}){4,})"
 """Three points make an IP address, by which a voter may go."""
@@ -115,6 +115,11 @@ def _as_text(frame: pd.DataFrame, column: str, path: Path) -> pd.Series:
         raise SkysieveError(f"{path}, column {column!r}: it holds bytes, not numbers or text.") from None
 
 
+def holds_flags(cells: pd.Series) -> bool:
+    words = {str(each).strip().lower() for each in cells.dropna().unique()}
+    return bool(words) and words <= {*_YES, *_NO}
+
+
 def flags(frame: pd.DataFrame, column: str, path: Path) -> Bools:
     """Return a column of yes and no, in which a blank is no."""
     codes, distinct = pd.factorize(frame[column].astype("str"))
@@ -133,6 +138,8 @@ def identifiers(frame: pd.DataFrame, column: str, path: Path, blanks: bool = Fal
         raise SkysieveError(f"{path}, column {column!r}: each cell must be one name or number.")
     if not blanks:
         refuse(cells.isna(), frame, column, path, "needs a value")
+    if cells.dtype == "str" and _are_whole_floats(cells):
+        cells = cells.astype("float64")
     if pd.api.types.is_float_dtype(cells):
         values = cells.to_numpy(np.float64, na_value=np.nan)
         refuse(np.isinf(values), frame, column, path, "is not a name or a whole number")
@@ -150,6 +157,12 @@ def identifiers(frame: pd.DataFrame, column: str, path: Path, blanks: bool = Fal
         return cells
     refuse(rounded, frame, column, path, "has lost digits, as long ids do in a spreadsheet. Import the column as text")
     return cells
+
+
+def _are_whole_floats(cells: pd.Series) -> bool:
+    """pandas writes a column of whole numbers as 1001.0 if it has a gap."""
+    parts = (part.dropna() for part in (cells[:100], cells))
+    return cells.count() > 0 and all(part.str.fullmatch(r"(?:0|-?[1-9]\d{0,14})\.0").all() for part in parts)
 
 
 def _ending_in_zeros(ids: Array) -> Bools:

@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 
 from skysieve.base.arrays import Bools, Ints
 from skysieve.base.tables.cells import MISSING, typed, without_apostrophes
+from skysieve.base.tables.slips import SPACED_NAMES, is_number, quoted_cell, refuse_split_names, refuse_stray_quotes
 from skysieve.base.tables.spelling import looks_like_unit
 from skysieve.base.tables.splitting import split_cells
 
@@ -32,6 +33,7 @@ _DECORATION = re.compile(r"^(?:```\w*|\+--[-+]*) *$", re.MULTILINE)
 _MAX_SPARE_CELLS = 500
 _VOID = pa.array(["", "-", "--", "---"], pa.large_string())
 _COMMENT = re.compile(r"[ \t]*#(?!N/A)")
+_POSITION_NAMES = re.compile(r"(?im)^[^#\n]*?\bra(?:_deg)?[ \t]+dec(?:_deg)?\b")
 
 
 class _Layout(NamedTuple):
@@ -54,7 +56,10 @@ def read_delimited(text: str) -> pd.DataFrame:
     if under_header and body.find("\n#Table", first_line) >= 0:
         raise ValueError("it holds several VizieR tables. Download each to a file of its own")
     columns, numbers = _cells(_without_comments(body, layout), layout)
-    frame = typed(dict(zip(_names(layout), columns, strict=True)), numbers, layout.separator)
+    named = dict(zip(_names(layout), columns, strict=True))
+    if layout.separator == " ":
+        refuse_split_names(named, numbers)
+    frame = typed(named, numbers, layout.separator)
     frame.attrs["units"] = units
     return frame
 
@@ -67,11 +72,11 @@ def _units(under_header: list[str], layout: _Layout) -> tuple[int, dict[str, str
     units = {layout.names[at]: cell for at, cell in stated.items()}
     if layout.separator == " " and len(cells) != len(layout.names):
         units = {}  # blanks cannot show whose they are
-    if _RULE.fullmatch(second) and not any(map(_is_number, cells)):
+    if _RULE.fullmatch(second) and not any(map(is_number, cells)):
         return 2, units
     if _RULE.fullmatch(first):
         return 1, {}
-    if units and all(map(looks_like_unit, units.values())) and not any(map(_is_number, cells)):
+    if units and all(map(looks_like_unit, units.values())) and not any(map(is_number, cells)):
         below = _split(second, layout.separator) if second.strip() else ["0"]
         if any(re.match(r"\W?\d", cell) for cell in below):
             return 1, units
@@ -84,10 +89,6 @@ def _split(line: str, separator: str) -> list[str]:
         return list(map(str.strip, next(csv.reader([line], delimiter=separator, skipinitialspace=True))))
     except csv.Error as error:
         raise ValueError(f"it is not a table ({error})") from error
-
-
-def _is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"[-+]?[\d.,: ]*\d([eE][-+]?\d+)?[,;]?", cell))
 
 
 def _extent(cells: list[str]) -> int:
@@ -108,11 +109,15 @@ def _find_layout(lines: list[str]) -> _Layout:
     if best := max(layouts, key=lambda layout: layout.fitting_lines, default=None) or _layout_with(" ", lines, sample):
         return best
     first = lines[sample[0]].strip()
-    if any(_is_number(cell) for cell in re.split(r"[\s,;|]+", first)):
+    if any(is_number(cell) for cell in re.split(r"[\s,;|]+", first)):
         raise ValueError(f"line {sample[0] + 1} holds values, {first[:60]!r}. Add a line of column names above it")
-    if len(first.split()) > 1 and sum(map(_is_number, lines[sample[-1]].split())) > len(first.split()):
-        raise ValueError(f"line {sample[-1] + 1} has more cells than names. Write angles with colons, or use commas")
+    if 1 < len(first.split()) < len(last := lines[sample[-1]].split()) and sum(map(is_number, last)) > 1:
+        raise _too_many_cells(sample[-1] + 1)
     return _Layout(len(sample), "\t", sample[0], _split(first, "\t")[:1] or [""], 1)
+
+
+def _too_many_cells(line: int) -> ValueError:
+    return ValueError(f"line {line} has more cells than names. Write angles with colons. {SPACED_NAMES}")
 
 
 def _layout_with(separator: str, lines: list[str], sample: list[int]) -> _Layout | None:
@@ -124,12 +129,14 @@ def _layout_with(separator: str, lines: list[str], sample: list[int]) -> _Layout
             continue
         header_line, names = at, cells
         above = next((line for line in range(at - 1, -1, -1) if lines[line].strip("#-= \n")), None)
-        if any(map(_is_number, cells)) and above is not None and _COMMENT.match(lines[above]):
+        if any(map(is_number, cells)) and above is not None and _COMMENT.match(lines[above]):
             commented = _split(lines[above].lstrip(" #"), separator)
             if len(commented) == len(cells):
                 header_line, names = above, commented
-        if 2 * sum(map(_is_number, names)) >= _extent(names):
+        if 2 * sum(map(is_number, names)) >= _extent(names):
             continue
+        if separator == " " and any(map(is_number, names)) and _POSITION_NAMES.search("".join(lines[sample[0] : at])):
+            raise _too_many_cells(at + 1)  # a row with a long name, below the true header
         widths = [len(cells) for line, cells in rows.items() if line >= header_line]
         names_extent = _extent(names)
         fitting_lines = sum(width >= names_extent for width in widths)
@@ -153,8 +160,7 @@ def _without_comments(text: str, layout: _Layout) -> str:
 
     if "#" not in text:
         return text
-    quoted = rf'(?<![^\n {re.escape(layout.separator)}])(?P<quoted>(?:"[^"]*")+)'
-    return re.sub(rf"{quoted}|^{_COMMENT.pattern}.*", blank, text, flags=re.MULTILINE)
+    return re.sub(rf"{quoted_cell(layout.separator)}|^{_COMMENT.pattern}.*", blank, text, flags=re.MULTILINE)
 
 
 def _cells(text: str, layout: _Layout) -> tuple[list[pa.Array], Ints]:
@@ -167,13 +173,15 @@ def _cells(text: str, layout: _Layout) -> tuple[list[pa.Array], Ints]:
     if text.count("\n") * layout.width > 10**7 + 20 * len(text):
         raise ValueError(f"nearly all of its lines are far short of the {width:,} cells that it names")
     columns = split_cells(text, layout.separator, layout.width)
+    refuse_stray_quotes(text, layout.separator, width, len(columns[0]))
     kept = ~_in_every(columns, repeat(_VOID))
     if width > 1:  # files joined end to end repeat their header
         kept &= ~_in_every(columns[:width], (pa.array([name], pa.large_string()) for name in layout.names))
     if columns[width:] and (long := kept & ~_in_every(columns[width:], repeat(_VOID[:1]))).any():
         raise ValueError(
             f"line {long.argmax() + 1} has more cells than the {width} that line {layout.header_line + 1} names. "
-            "Put cells that hold the separator in double quotes, and write angles with colons"
+            f"Put cells that hold {'a space' if layout.separator == ' ' else 'the separator'} in double quotes, "
+            "and write angles with colons"
         )
     short = kept & _in_every([columns[width - 1]], [_VOID[:1]])
     if layout.separator == " " and short.any() and '""' not in text:

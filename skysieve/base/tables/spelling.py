@@ -40,12 +40,21 @@ _NOTES = {
     "pixels",
 }
 """These may follow a name without changing what the column holds."""
+_ID_NAMES = (
+    r"name$|^(o|cand|main|asassn)?id$|^designation$"
+    r"|^(obj|object|source|star|target|tic|kic|subject|voter|user|worker|volunteer)(ids?)?$"
+)
 _OTHER_UNITS = {"mjd", "jd", "hjd", "bjd", "jy", "mjy", "ujy", "njy", "k", "km/s", "mas/yr", "pc", "kpc", "mpc", "%"}
 
 
 @lru_cache(1024)
 def plain(name: str) -> str:
-    return re.sub(r"[\s_.#()\[\]-]", "", name).casefold()
+    return re.sub(r"[\s_.#()\[\]{}?!*`\u00bf\u2010-\u2014\uff1f-]", "", name).strip(":;,=").casefold()
+
+
+@lru_cache(1024)
+def names_ids(column: str) -> bool:
+    return bool(re.search(_ID_NAMES, without_notes(column)) or re.search(r"(?i:[\W_]ids?)\W*$|[a-z]I[dD]$", column))
 
 
 def unit_named(text: str) -> str | None:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skysieve.base.arrays import Bools, Floats
+from skysieve.base.tables.cells import ROUNDED_TIME
 from skysieve.base.tables.columns import fault, find_column, find_name, missing_column, refuse, split_numbers, unit_of
 from skysieve.base.tables.spelling import DAYS_PER, plain
 from skysieve.base.units import JD_AT_MJD_0, MJD_AT_UNIX_0
@@ -46,6 +47,7 @@ def time_column(frame: pd.DataFrame, names: Sequence[str], path: Path, needed: b
 def times_mjd(frame: pd.DataFrame, column: str, path: Path) -> Floats:
     """Return a column of MJD, JD or dates as MJD, with NaN where it is blank. Dates with no zone are UTC."""
     values, dates = split_numbers(frame, column, path)
+    _refuse_rounded(values, frame, column, path)
     if (compact := _are_compact_dates(values)).any():
         dates = pd.concat([dates, pd.Series(values[compact], np.flatnonzero(compact)).astype(int).astype("str")])
         values[compact] = np.nan
@@ -62,6 +64,7 @@ def times_days(frame: pd.DataFrame, column: str, path: Path) -> Floats:
     if not dates.empty or (factor == 1 and _are_compact_dates(values).any()):
         return times_mjd(frame, column, path)
     if factor == 1:
+        _refuse_rounded(values, frame, column, path)
         values = np.where(values >= JD_AT_MJD_0, values - JD_AT_MJD_0, values)
         refuse(np.isfinite(values) & (values > MAX_MJD), frame, column, path, "is not in days. Name the column time_s")
     return values * factor
@@ -69,6 +72,16 @@ def times_days(frame: pd.DataFrame, column: str, path: Path) -> Floats:
 
 def days_per_unit(frame: pd.DataFrame, column: str, path: Path) -> float:
     return DAYS_PER.get(unit_of(frame, column, path) or "d", 1.0)
+
+
+def _refuse_rounded(values: Floats, frame: pd.DataFrame, column: str, path: Path) -> None:
+    """A narrow column shows a JD as 2.46E+06, and a spreadsheet saves what it shows, or next time 2460000."""
+    cause = "has lost digits, as times do in a spreadsheet. Save the column as numbers with 5 decimals"
+    if frame[column].dtype == "str":
+        refuse(frame[column].str.match(ROUNDED_TIME), frame, column, path, cause)
+    is_jd = (values >= JD_AT_MJD_0) & (values <= JD_AT_MJD_0 + MAX_MJD)
+    if not (values[is_jd] % 1000).any():
+        refuse(is_jd, frame, column, path, cause)
 
 
 def _are_compact_dates(values: Floats) -> Bools:
