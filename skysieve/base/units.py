@@ -11,6 +11,8 @@ AB_MAG_OF_1_NJY = 31.4
 MAG_PER_E_FOLD = 2.5 / math.log(10)
 JD_AT_MJD_0 = 2_400_000.5
 MJD_AT_UNIX_0 = 40_587.0
+LEAST_MJD = 50_000
+"""Of a transient's photometry: in 1995. An earlier time has lost a digit, or is a spreadsheet's date."""
 SECONDS_PER_DAY = 86_400.0
 
 

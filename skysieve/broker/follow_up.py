@@ -6,8 +6,9 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from skysieve.base.arrays import Ints
+from skysieve.base.arrays import Bools, Ints
 from skysieve.base.errors import RecordError, first_fault
+from skysieve.base.units import LEAST_MJD
 from skysieve.broker import revisions
 from skysieve.broker.history import merge
 from skysieve.broker.inspection import locate
@@ -23,13 +24,15 @@ from skysieve.consumers.adapter import MAX_DAYS_AHEAD, MAX_POINTS_PER_ALERT
 from skysieve.schemas.curves import LightCurves, curves_from_mags
 from skysieve.schemas.vocabulary import MISSING, Band, Kind, PointKind
 
-Mjd = Annotated[float, Field(ge=50_000, le=100_000)]
+Mjd = Annotated[float, Field(ge=LEAST_MJD, le=100_000)]
+_PRECURSOR_DAYS = 60
+"""A detection longer than this before the object's first is of another event, and does not confirm this one."""
 
 
 class Point(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     mjd: Mjd
     band: Literal["u", "g", "r", "i", "z", "y", "c", "o"]
-    mag: float = Field(ge=-2, le=40)
+    mag: float = Field(gt=0, le=40)
     mag_err: float | None = Field(default=None, ge=0, le=10)
     is_limit: bool = False
 
@@ -90,6 +93,7 @@ def apply_report(
         )
     if points.mjd.max(initial=spectrum_mjd or 0) > now_mjd + MAX_DAYS_AHEAD:
         raise RecordError(f"The follow-up of {name!r} is dated in the future.")
+    _check_times(points, name)
     survey, object_id = locate(store, name)
     pipeline, objects = pipeline.of(survey), store.load_objects(survey, np.array([object_id], object))
     memory, noon_utc_days = objects.memory, pipeline.survey.noon_utc_days
@@ -111,14 +115,32 @@ def apply_report(
         "spectral_class": memory["spectral_class"]
     }
     # Whatever the survey's image looked like, an observer has seen it.
-    seen = np.array([(curve.kind == PointKind.FOLLOW_UP.value).any()])
+    seen, seen_now = (_confirms(each, scored["first_detection_mjd"][0]) for each in (curve, points))
     scored |= pipeline.classify(curve, scored | {"real": np.where(seen, 1, scored["real"])})
-    change = partial(revisions.follow_up, spectrum=np.array([spectral_class is not None]), detected=seen)
+    change = partial(revisions.follow_up, spectrum=np.array([spectral_class is not None]), detected=seen_now)
     judged = memory["verdict"][0] != MISSING
     ids = Ledger(store, pipeline.limits).record_revision(objects, scored, merged, Kind.FOLLOW_UP, change)
     if judged and memory["verdict"][0] == MISSING:  # or it would still be learned from, and volunteers tested on it
         verdicts.withdraw(store, survey, object_id)
     return ids
+
+
+def _check_times(points: LightCurves, name: str) -> None:
+    if (first_mjd := points.mjd.min(initial=LEAST_MJD)) < LEAST_MJD:
+        raise RecordError(f"The follow-up of {name!r} has the mjd {first_mjd}, which is before 1995. Check its digits.")
+    own = points.where(points.kind == PointKind.FOLLOW_UP.value)
+    flux_njy: dict[tuple[int, int], float] = {}
+    for second, band, mjd, each_njy in zip(own.exposure_id, own.band, own.mjd, own.flux_njy, strict=True):
+        if flux_njy.setdefault((second, band), each_njy) != each_njy:  # the curve would keep only one
+            raise RecordError(
+                f"The follow-up of {name!r} has two magnitudes in {Band(band).text} at the mjd {mjd}. "
+                "Give each its own time, unrounded."
+            )
+
+
+def _confirms(points: LightCurves, first_detection_mjd: float) -> Bools:
+    earlier = points.mjd < first_detection_mjd - _PRECURSOR_DAYS
+    return np.array([((points.kind == PointKind.FOLLOW_UP.value) & ~earlier).any()])
 
 
 def _without_corrected(stored: LightCurves, points: LightCurves) -> LightCurves:

@@ -16,7 +16,7 @@ from skysieve.classifiers.nights import nights_of
 from skysieve.classifiers.panel import Panel
 from skysieve.classifiers.summary import colours
 from skysieve.classifiers.vra.ztf import ZtfScorer
-from skysieve.consumers.photometry import ids_of, read_photometry
+from skysieve.consumers.photometry import ids_of, read_photometry, refuse_early
 from skysieve.context.catalogs import Catalogs
 from skysieve.context.crossmatch import crossmatch
 from skysieve.schemas.curves import LightCurves
@@ -54,6 +54,8 @@ class Tabulated:
         first_mjd[group_of_each(curves.offsets)[detections]] = curves.mjd[detections]
         column = time_column(objects, _DISCOVERY_NAMES, objects_path, needed=False)
         given_mjd = times_mjd(objects, column, objects_path) if column else first_mjd
+        if column:
+            refuse_early(given_mjd, objects, column, objects_path)
         discovery_mjd = np.where(np.isnan(given_mjd), first_mjd, given_mjd)
         context = crossmatch(catalogs, *positions(objects, objects_path), discovery_mjd)
         return cls(objects.assign(id=ids), curves, has_bands, discovery_mjd, context, int((curve < 0).sum()))

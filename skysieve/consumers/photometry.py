@@ -13,14 +13,17 @@ from skysieve.base.tables import (
     TIME_NAMES,
     find_column,
     flags,
+    holds_flags,
     identifiers,
     needed_column,
     numbers,
+    plain,
     read_table,
     refuse,
     time_column,
     times_mjd,
 )
+from skysieve.base.units import LEAST_MJD
 from skysieve.consumers.atlas.forced import forced_curve
 from skysieve.schemas.curves import LightCurves, curves_from_mags
 from skysieve.schemas.vocabulary import Band
@@ -39,12 +42,21 @@ ERROR_NAMES = (
     "err",
     "uncertainty",
 )
-POSSIBLE_MAG = (-2.0, 40.0)
+POSSIBLE_MAG = (0.0, 40.0)
+"""Zero itself is what programs write for a missing one."""
 _BANDS = {band.text: band.value for band in Band} | {"1": Band.G.value, "2": Band.R.value, "3": Band.I.value}
-_BAND_NAMES = ("band", "filter", "passband", "fid", "filtercode")
+BAND_NAMES = (
+    *("band", "filter", "phot_filter", "passband", "bandpass", "filtercode", "fid", "filt", "flt", "fil", "bands"),
+    *("filters", "filter_name", "band_name", "filter_id", "band_id", "filter_band", "band/filter", "filter/band"),
+)
 _UNFILTERED = Band.R.value
-_LIMIT_FLAGS = ("is_limit", "upper_limit", "is_upper_limit", "upper_lim", "non_detection", "ul", "limit")
-_DETECTION_FLAGS = ("detected", "is_detection")
+_LIMIT_FLAG = re.compile(
+    r"(isa?n?|flag)?((upper|upp?|u)?lim(it)?s?|ul|(non?|not|un)det(ect(ed|ions?)?)?|fainterthan)(flag)?"
+)
+_DETECTION_FLAG = re.compile(r"(is|was|flag)?detect(ed|ion)?(flag)?|isdet|detflag")
+_UNCLEAR_FLAG = re.compile(r"(?<!pre)lim|upper|censor|detect(?!or)|^det$")
+_KINDS = ("kind", "type", "tag", "flag", "status", "note", "notes", "comment")
+"""A cell of these may say `upper limit`."""
 _DEPTHS = ("limit_mag", "diffmaglim", "limiting_mag", "limiting_magnitude", "lim_mag", "mag_lim", "mag_limit")
 
 
@@ -64,12 +76,13 @@ def read_photometry(table: pd.DataFrame, path: Path, curve: Ints, count: int) ->
     error = find_column(table, ERROR_NAMES)
     error_mag = numbers(table, error, path) if error else np.full(len(table), np.nan)
     is_limit = is_limit | flagged_limits(table, path)
+    _refuse_impossible(mag, table, magnitude, path)
     if depth := _depth_column(table):
         is_limit, mag = is_limit | np.isnan(mag), np.where(np.isnan(mag), numbers(table, depth, path), mag)
+        _refuse_impossible(mag, table, depth, path)
     refuse(np.isnan(mjd) & ~np.isnan(mag), table, time, path, "needs a value")
-    impossible = (mag < POSSIBLE_MAG[0]) | (mag > POSSIBLE_MAG[1])
-    refuse(impossible, table, magnitude, path, "is not a magnitude. Leave it blank")
-    filters = find_column(table, _BAND_NAMES)
+    refuse_early(mjd, table, time, path)
+    filters = find_column(table, BAND_NAMES)
     band = _bands(table, filters, path) if filters else np.full(len(table), _UNFILTERED)
     rows = np.flatnonzero((curve >= 0) & ~np.isnan(mag))
     if not ((np.diff(curve[rows]) > 0) | ((np.diff(curve[rows]) == 0) & (np.diff(mjd[rows]) >= 0))).all():
@@ -90,7 +103,7 @@ def photometry_of(object_id: str, path: Path) -> LightCurves:
         return forced_curve(table, path)
     own = (ids_of(table, path) == object_id).to_numpy() if find_column(table, ID_NAMES) else np.ones(len(table), bool)
     curves = read_photometry(table, path, np.where(own, 0, -1), 1).curves
-    needed_column(table, _BAND_NAMES, path)
+    needed_column(table, BAND_NAMES, path)
     if not len(curves.mjd):
         raise SkysieveError(f"{path} has no magnitude for {object_id}.")
     return curves
@@ -105,17 +118,47 @@ def magnitudes(table: pd.DataFrame, column: str, path: Path) -> tuple[Floats, Bo
 
 
 def flagged_limits(table: pd.DataFrame, path: Path) -> Bools:
-    for name in _LIMIT_FLAGS:
-        if (column := find_column(table, [name])) and not _holds_mags(table[column]):
-            return flags(table, column, path)
-    if column := find_column(table, _DETECTION_FLAGS):
-        return ~flags(table, column, path)
-    return np.zeros(len(table), bool)
+    """Return the rows that any column marks as limits. A flag whose sense is not clear is refused."""
+    is_limit, unclear, understood = np.zeros(len(table), bool), [], False
+    for column, name in _bare_names(table).items():
+        if _LIMIT_FLAG.fullmatch(name) and not _holds_mags(table[column]):
+            is_limit |= flags(table[[column]].replace(["<", ">"], "yes"), column, path)
+            understood = True
+        elif _DETECTION_FLAG.fullmatch(name):
+            is_limit |= ~flags(table, column, path)
+            understood = True
+        elif name in _KINDS and not pd.api.types.is_numeric_dtype(table[column]):
+            limits = [
+                each for each in table[column].astype("str").dropna().unique() if _LIMIT_FLAG.fullmatch(plain(each))
+            ]
+            is_limit |= table[column].isin(limits).to_numpy()
+        elif _UNCLEAR_FLAG.search(name) and holds_flags(table[column]):
+            unclear.append(column)
+    if unclear and not understood:
+        raise SkysieveError(
+            f"{path}, column {unclear[0]!r}: it may mark upper limits. Name it is_limit or detected, or remove it."
+        )
+    return is_limit
+
+
+def refuse_early(mjd: Floats, table: pd.DataFrame, column: str, path: Path) -> None:
+    refuse(mjd < LEAST_MJD, table, column, path, f"is before 1995 (MJD {LEAST_MJD:,}). Check its digits")
+
+
+def _refuse_impossible(mag: Floats, table: pd.DataFrame, column: str, path: Path) -> None:
+    impossible = (mag <= POSSIBLE_MAG[0]) | (mag > POSSIBLE_MAG[1])
+    refuse(impossible, table, column, path, "is not an apparent magnitude. Leave it blank")
+
+
+def _bare_names(table: pd.DataFrame) -> dict[str, str]:
+    """Leave out notes too, as in `Limit? (y/n)`. VizieR's `l_mag` is a flag, but `Lmag` is not."""
+    bare = {column: plain(re.sub(r"(?<=.)[(\[][^()\[\]]*[)\]]|/", "", column)) for column in table.columns.tolist()}
+    return bare | ({"l_mag": "limit"} if "l_mag" in bare else {})
 
 
 def _depth_column(table: pd.DataFrame) -> str | None:
     """A column such as `upper_limit` may hold flags or magnitudes."""
-    either = (column for name in _LIMIT_FLAGS if (column := find_column(table, [name])))
+    either = (column for column, name in _bare_names(table).items() if _LIMIT_FLAG.fullmatch(name))
     return find_column(table, _DEPTHS) or next((column for column in either if _holds_mags(table[column])), None)
 
 

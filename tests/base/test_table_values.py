@@ -242,3 +242,55 @@ def test_a_limit_is_never_taken_for_a_detection(tmp_path, name, limit, detection
     content = f"mjd,filter,Mag (AB),{name}\n60000,zg,{limit}\n60001,ZTF r,{detection}\n"
     curve = photometry_of("any", saved(tmp_path, content))
     assert list(curve.detected) == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "limit", "detection"),
+    [
+        *((name, "yes", "no") for name in ("Upper limit?", "is_limit?", "**Limit**:", "UL (y/n)", "uplim", "nondet")),
+        *((name, "no", "yes") for name in ("Detected?", "detection", "Detected? [Y/N]")),
+        ("l_mag", ">", ""),
+        ("type", "Upper limit", "detection"),
+    ],
+)
+def test_a_limit_flag_is_found_however_it_is_written(tmp_path, name, limit, detection):
+    content = f"MJD:,filt,mag*,{name}\n60000,g,20.5,{limit}\n60001,r,18,{detection}\n"
+    assert list(photometry_of("any", saved(tmp_path, content)).detected) == [False, True]
+
+
+def test_a_flag_of_unclear_sense_is_refused_unless_a_clear_one_is_there(tmp_path):
+    content = "mjd,band,mag,preliminary,above_limit\n60000,g,20.5,1,0\n"
+    with pytest.raises(SkysieveError, match="'above_limit': it may mark upper limits"):
+        photometry_of("any", saved(tmp_path, content))
+    assert photometry_of("any", saved(tmp_path, content.replace("preliminary", "detected"))).detected.all()
+
+
+@pytest.mark.parametrize("read", [times_mjd, times_days])
+@pytest.mark.parametrize("cells", ["2.46E+06 2.46E+06", "2460000 2460000", "6,10E+04 61001,5", "2.46034e+06 2460341.5"])
+def test_rounded_times_are_refused(tmp_path, cells, read):
+    with pytest.raises(SkysieveError, match=r"row 1, column 'mjd'.*lost digits"):
+        times(saved(tmp_path, "mjd;x\n" + "".join(f"{cell};1\n" for cell in cells.split())), read)
+
+
+def test_times_in_full_may_be_round_or_have_an_exponent(tmp_path):
+    assert list(times(saved(tmp_path, "jd,x\n2460000,1\n2.46000075e+06,1\n"))) == [59999.5, 60000.25]
+
+
+@pytest.mark.parametrize("header", ["ra_deg,dec", "RA (deg),dec", "ra,dec\ndeg,deg"])
+def test_sexagesimal_said_to_be_degrees_needs_marks_or_a_value_above_24(tmp_path, header):
+    def ra_deg(*cells):
+        path = saved(tmp_path, header + "".join(f"\n{cell},1" for cell in cells))
+        return list(positions(read_table(path), path)[0])
+
+    with pytest.raises(SkysieveError, match=r"row 2.*'15:30:00' looks like hours.*ra_dms"):
+        ra_deg("187.5", "15:30:00")
+    assert ra_deg("15:30:00", "187 30 00") == [15.5, 187.5]
+    assert ra_deg("15h30m00s", "15d30\u2032") == [232.5, 15.5]
+
+
+@pytest.mark.parametrize("name", ["id", "Name", "objectId", "subject"])
+@pytest.mark.parametrize("ids", ["1.10 1.1", "007 1e5", "0000000000000001 1.0", "+5 5", "1 1.0"])
+def test_ids_stay_as_typed(tmp_path, name, ids):
+    path = saved(tmp_path, f"{name},ra,dec\n" + "".join(f"{each},150,30\n" for each in ids.split()))
+    assert list(identifiers(read_table(path), name, path)) == ids.split()
+    assert list(read_table(path)[name]) == ids.split()

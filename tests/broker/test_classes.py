@@ -10,9 +10,12 @@ from sklearn.linear_model import LogisticRegression
 
 from skysieve.base.errors import SkysieveError
 from skysieve.broker.follow_up import apply_record
+from skysieve.broker.people import verdicts
+from skysieve.broker.settings import Thresholds
 from skysieve.broker.streaming.intake import apply_singly
 from skysieve.classifiers.identity import class_of_type
 from skysieve.schemas.alerts import DeadLetter
+from skysieve.schemas.vocabulary import Verdict
 from skysieve.simulate import detection, limit, ztf_packet
 from tests.broker.test_decisions import CORE, NAME, STAR, alert
 from tests.offline import NOW_MJD, Bench, skysieve
@@ -173,6 +176,9 @@ def test_a_spectrum_lifts_garbage_moves_the_class_topic_and_holds_from_its_date_
         ({"spectral_type": "sn", "object_id": "other"}, "No alert of 'other'"),
         ({"photometry": [{"mjd": 2461000.5, "band": "g", "mag": 18}]}, "photometry.0.mjd"),
         ({"photometry": [{"mjd": NOW_MJD + 9, "band": "g", "mag": 18}]}, "future"),
+        ({"photometry": [{"mjd": 45001.5, "band": "g", "mag": 18}]}, "photometry.0.mjd"),
+        ({"photometry": [{"mjd": 61002.0, "band": "g", "mag": 0}]}, "photometry.0.mag"),
+        ({"photometry": [{"mjd": 6.1e4, "band": "g", "mag": mag} for mag in (18, 19)]}, "unrounded"),
     ],
 )
 def test_a_bad_report_is_a_dead_letter_and_changes_nothing(fields, named):
@@ -218,3 +224,17 @@ def test_a_spectrums_route_holds_and_an_older_spectrum_does_not_undo_it():
     report(bench, spectral_type="CV", spectrum_mjd=61001)
     assert report(bench, spectral_type="AGN", spectrum_mjd=61000) == []
     assert bench.routes(alert(2, **CORE)) == ["galactic"]
+
+
+def test_only_a_new_detection_of_this_event_contradicts_a_verdict():
+    bench, point = Bench(), {"mjd": 61002.0, "band": "g", "mag": 18}
+    bench.feed(alert(drb=0.01))
+    report(bench, photometry=[point])
+    verdicts.give(bench.store, "ztf", NAME, Verdict.GARBAGE, "ada", Thresholds())
+    bench.drain()
+    for weak in ({"mjd": 51002.0}, {"mjd": 61003.0, "is_limit": True}):
+        (message,) = report(bench, photometry=[point | weak])
+        assert (message["route"], message["verdict"]) == ("garbage", "garbage")
+    assert message["light_curve"][0]["mjd"] == 51002
+    (message,) = report(bench, photometry=[point | {"mjd": 61004.0}])
+    assert (message["route"], message["verdict"]) == ("eyeball", None)

@@ -43,6 +43,8 @@ def test_other_spellings_give_the_same_classes_and_another_survey_a_caveat(tmp_p
     [
         (POINTS.replace("mag,", "flux,"), "needs a column named mag"),
         (POINTS.replace("17,", "99.99,"), "row 2, column 'mag'"),
+        (POINTS.replace("17,", "0,"), "row 2, column 'mag'"),
+        (POINTS.replace("58100.4", "10000"), "row 3, column 'mjd': '10000.0' is before 1995"),
         (POINTS.replace("true", "maybe"), "row 1, column 'is_limit'"),
         (POINTS.replace("58100.4", ""), "row 3, column 'mjd'"),
         ("id,mjd,mag,band\na,58000,17,V\n", "column 'band'"),
@@ -51,6 +53,10 @@ def test_other_spellings_give_the_same_classes_and_another_survey_a_caveat(tmp_p
 )
 def test_bad_photometry_is_named(tmp_path, points, named):
     assert named in classify(tmp_path, points, fails=True)
+
+
+def test_an_impossible_discovery_is_named(tmp_path):
+    assert "column 'discovery_mjd'" in classify(tmp_path, objects=OBJECTS.replace("58000.2", "5800.2"), fails=True)
 
 
 def test_real_tables_load_as_they_are(data, tmp_path):
@@ -84,6 +90,10 @@ def test_follow_up_by_command_shows_in_explain(tmp_path):
     (tmp_path / "one.avro").write_bytes(ztf_packet("mine", drb=0.01))
     (tmp_path / "mine.csv").write_text("date,filter,mag\n2025-11-23,ztfg,18.1\n")
     skysieve("score", tmp_path / "one.avro", "--out", tmp_path / "out.csv", *store)
+    (tmp_path / "slip.csv").write_text("mjd,band,mag\n6100.5,g,18\n")
+    assert "row 1, column 'mjd'" in skysieve(
+        "follow-up", "mine", "--photometry", tmp_path / "slip.csv", *store, fails=True
+    )
     assert "mine is eyeball" in skysieve("follow-up", "mine", "--photometry", tmp_path / "mine.csv", *store)
     assert "extragalactic, and sn" in skysieve("follow-up", "mine", "--class", "SN II", *store)
     assert all(words in skysieve("explain", "mine", *store) for words in ("Bayesian network", "dm-dt", "Spectrum  sn"))

@@ -21,7 +21,15 @@ from skysieve.base.tables import (
     times_days,
 )
 from skysieve.base.units import MAG_PER_E_FOLD
-from skysieve.consumers.photometry import ERROR_NAMES, ID_NAMES, MAG_NAMES, POSSIBLE_MAG, flagged_limits, magnitudes
+from skysieve.consumers.photometry import (
+    BAND_NAMES,
+    ERROR_NAMES,
+    ID_NAMES,
+    MAG_NAMES,
+    POSSIBLE_MAG,
+    flagged_limits,
+    magnitudes,
+)
 from skysieve.schemas.stars import GroundCurve, SpaceCurve
 
 SECTOR_DAYS = 27.4
@@ -29,7 +37,6 @@ SPACE_CADENCE_DAYS = 0.025
 STAR_ID_NAMES = (*ID_NAMES, "asas_sn_id", "source_id", "star_id", "objid", "star", "target", "tic", "tic_id", "kic")
 _TIME_NAMES = ("hjd", "bjd", "bjd_tdb", "btjd", "hmjd", *TIME_NAMES)
 _FLUX_NAMES = ("pdcsap_flux", "flux", "flux_mjy", "flux_ujy", "flux_njy")
-_BAND_NAMES = ("band", "filter", "phot_filter", "passband", "bandpass", "filtercode", "fid")
 _FACT_NAMES = {
     "parallax_mas": ("parallax_mas", "parallax", "plx"),
     "g_mag": ("g_mag", "phot_g_mean_mag"),
@@ -87,7 +94,7 @@ def curves_of(table: pd.DataFrame, path: Path) -> Iterator[GroundCurve | SpaceCu
         mag = -MAG_PER_E_FOLD * np.log(positive)
         error_mag = MAG_PER_E_FOLD * _optional(table, (f"{brightness}_err", "flux_err"), path) / positive
     mag[bad] = np.nan
-    band, camera = _codes(table, _BAND_NAMES), _codes(table, ("camera", "cam"))
+    band, camera = _codes(table, BAND_NAMES), _codes(table, ("camera", "cam"))
     sector = _optional(table, ("sector", "segment"), path)
     for number, name in enumerate(ids):
         rows = order[offsets[number] : offsets[number + 1]]
