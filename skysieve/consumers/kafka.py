@@ -21,8 +21,9 @@ from skysieve.schemas.alerts import DeadLetter
 logger = logging.getLogger(__name__)
 
 BATCH_WAIT_S = 0.02
-STALLED_S = 30.0
-"""librdkafka can stop fetching a partition without a word, as after a change of leader. Then a new client is made."""
+STALLED_S = 90.0
+"""librdkafka can stop fetching a partition without a word, as after a change of leader. Then a new client is made.
+This is longer than its own time limit on a request, so that a slow link is not taken for that."""
 _MESSAGES_PER_CALL = 200
 
 _TUNING = {

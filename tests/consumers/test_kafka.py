@@ -35,9 +35,8 @@ def test_a_gap_that_another_worker_committed_is_not_counted_again(monkeypatch):
 
 
 def test_a_partition_that_falls_silent_is_opened_anew_and_a_paused_one_is_not(kafka, monkeypatch, caplog):
-    monkeypatch.setattr(module, "STALLED_S", 1.0)
     kafka.create_topic("silent")
-    stored, properties = {}, {"bootstrap.servers": kafka.bootstrap}
+    stored, properties, started_s = {}, {"bootstrap.servers": kafka.bootstrap}, time.monotonic()
 
     def read(seconds):
         deadline_s = time.monotonic() + seconds
@@ -51,7 +50,14 @@ def test_a_partition_that_falls_silent_is_opened_anew_and_a_paused_one_is_not(ka
         assert read(30) == [b"first"]
         source._consumer.pause(source._consumer.assignment())  # as if by a fault of its own
         produce(kafka, "silent", [b"second"])
+        monkeypatch.setattr(module, "STALLED_S", 0.3)
         source.pause(True)
         assert (read(1.5), "opened anew" in caplog.text) == ([], False)
         source.pause(False)
-        assert (read(30), "opened anew" in caplog.text) == ([b"second"], True)
+        values = []
+        while "opened anew" not in caplog.text:
+            assert not values
+            assert time.monotonic() < started_s + 60
+            values = read(0)
+        monkeypatch.undo()
+        assert (values or read(30)) == [b"second"]
