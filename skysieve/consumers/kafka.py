@@ -210,9 +210,10 @@ class KafkaSource:
     def _handle(self, error: KafkaError, message: Message, partition: Partition, reached: dict[Partition, int]) -> None:
         if error.fatal():
             raise SkysieveError(f"The input cluster failed: {error.str()}")
-        if error.code() == KafkaError._PARTITION_EOF:  # transactions leave offsets that no record has
+        still_read = partition in self._reading  # an error can wait in the client's queue until it has moved away
+        if error.code() == KafkaError._PARTITION_EOF and still_read:  # transactions leave offsets that no record has
             reached[partition] = message.offset() or 0
-        elif error.code() == KafkaError._AUTO_OFFSET_RESET:
+        elif error.code() == KafkaError._AUTO_OFFSET_RESET and still_read:
             self._start_again(partition, reached)
         else:
             logger.warning("From the input cluster: %s", error.str())

@@ -11,7 +11,7 @@ from skysieve.consumers.nights import Topic
 from tests.running import produce
 
 
-def test_a_gap_that_another_worker_committed_is_not_counted_again(monkeypatch):
+def test_a_gap_is_left_to_the_worker_that_has_the_partition_now(monkeypatch):
     """A real group cannot be made to move a partition at just this moment."""
     consumer, group, nights = MagicMock(), MagicMock(), MagicMock()
     for name, stand_in in dict(Consumer=consumer, Membership=group, Nights=nights).items():
@@ -20,10 +20,10 @@ def test_a_gap_that_another_worker_committed_is_not_counted_again(monkeypatch):
     stored = {("in", 0): Bookmark(4, "old")}
     source = module.KafkaSource({}, ["in"], date(2026, 1, 1), None, lambda _: stored, 1, lambda: False)
 
-    def expired(share, end=None):
+    def expired(share, end=None, code=KafkaError._PARTITION_EOF):
         group.share_of.return_value = share
         at_end = MagicMock(topic=lambda: "in", partition=lambda: 0, offset=lambda: end)
-        at_end.error.return_value = KafkaError(KafkaError._PARTITION_EOF)
+        at_end.error.return_value = KafkaError(code)
         consumer.consume.return_value = [at_end] if end else []
         return source.poll(10).expired
 
@@ -32,6 +32,7 @@ def test_a_gap_that_another_worker_committed_is_not_counted_again(monkeypatch):
     assert expired({("in", 0)}) == expired(set()) == 0
     stored["in", 0] = Bookmark(1, "new")
     assert expired({("in", 0)}, end=2) == 0
+    assert expired(set(), end=2, code=KafkaError._AUTO_OFFSET_RESET) == 0
 
 
 def test_a_partition_that_falls_silent_is_opened_anew_and_a_paused_one_is_not(kafka, monkeypatch, caplog):
