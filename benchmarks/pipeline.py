@@ -1,12 +1,15 @@
 """The whole pipeline on one core: from packets' bytes to the bytes of Kafka values, by way of the store on disk."""
 
 import os
+import resource
+import subprocess
 import time
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import psutil
 
 from benchmarks.baselines import Fastavro, plain_way, seconds_each
@@ -30,6 +33,7 @@ class Measured(NamedTuple):
     stage_s: dict
     cpu_s: float
     database_s: float
+    read_kb: float
     written_kb: float
     fastavro_s: float
     plain_s: float
@@ -42,6 +46,7 @@ class Measured(NamedTuple):
 
 def report(rig):
     print_stages("Today's packets", measure(*rig.loaded(), rig.pipeline, rig.batches))
+    print_stages("The same, its store cached", measure(*rig.loaded(), rig.pipeline, rig.batches, cached=True))
     print_stages("Packets of 2020", measure(*rig.loaded("night-20200330"), rig.pipeline, max(rig.batches // 4, 1)))
     print_stages("One alert at a time", measure(*rig.loaded(), rig.pipeline, 5 * rig.batches, batch_size=1))
     load, path = rig.loaded(objects=20_000)
@@ -50,13 +55,15 @@ def report(rig):
 
 
 def print_stages(title, measured):
-    (stage_s, cpu_s, database_s, written_kb, fastavro_s, plain_s, memory_mb), each_s = measured, measured.each_s
+    stage_s, cpu_s, database_s, read_kb, written_kb, fastavro_s, plain_s, memory_mb = measured
+    each_s = measured.each_s
     print(f"{title}, on one core: {1 / each_s:,.0f} alerts/s, {fastavro_s / each_s:.1f}x fastavro")
     print(f"  fastavro alone: {1 / fastavro_s:,.0f}/s. The plain way: {1 / plain_s:,.0f}/s ({plain_s / each_s:.0f}x)")
     print(f"  {each_s * 1e6:.1f} µs an alert, of which {cpu_s * 1e6:.1f} on the processor:")
     print("    " + ", ".join(f"{stage} {seconds * 1e6:.1f}" for stage, seconds in stage_s.items()))
     outside = fastavro_s / (each_s - database_s)
-    print(f"  In the database: {database_s * 1e6:.1f} µs, and {written_kb:.0f} kB written. The rest: {outside:.1f}x")
+    print(f"  In the database: {database_s * 1e6:.1f} µs. All the rest: {outside:.1f}x fastavro")
+    print(f"  Disk, kB an alert: {read_kb:.1f} read, {written_kb:.0f} written")
     tenth = max(len(memory_mb) // 10, 1)
     print(f"  Memory: {max(memory_mb[:tenth]):,.0f} MB over the first tenth, {max(memory_mb):,.0f} MB over all")
 
@@ -76,7 +83,8 @@ def resident_mb(process="self", field="VmRSS"):
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
 
 
-def measure(load, store_path, pipeline, batches, batch_size=DEFAULTS.batch_size):
+def measure(load, store_path, pipeline, batches, batch_size=DEFAULTS.batch_size, cached=False):
+    """Some machines drop idle pages from memory within a minute. `cached` reads the store now and then, untimed."""
     decoder, baseline = Decoder(ZtfAdapter()), Fastavro()
     fastavro_s, plain_s, memory_mb = [], [], []
     with one_core(), Store(store_path) as store:
@@ -86,7 +94,9 @@ def measure(load, store_path, pipeline, batches, batch_size=DEFAULTS.batch_size)
             if batch == 0:  # the one before loaded the compiled code
                 worker.watch.total_s.clear()
                 inside.total_s.clear()
-                cpu_s, before_bytes = 0.0, psutil.Process().io_counters().write_chars
+                cpu_s, before_kb = 0.0, _disk_kb()
+            if cached and batch % 5 == 4:
+                subprocess.run(["cat", store_path], stdout=subprocess.DEVNULL, check=True)
             packets = load.take(batch_size)
             before_cpu_s = time.process_time()
             through(worker, decoder, packets)
@@ -99,9 +109,13 @@ def measure(load, store_path, pipeline, batches, batch_size=DEFAULTS.batch_size)
     worker.watch.lap("commit"), inside.lap("database")  # closing the store writes what it had put off
     alerts = batches * batch_size
     stage_s = {stage: seconds / alerts for stage, seconds in worker.watch.total_s.items()}
-    written_kb = (psutil.Process().io_counters().write_chars - before_bytes) / 1000
-    costs = cpu_s / alerts, inside.total_s["database"] / alerts, written_kb / alerts
+    costs = cpu_s / alerts, inside.total_s["database"] / alerts, *(_disk_kb() - before_kb) / alerts
     return Measured(stage_s, *costs, sum(fastavro_s) / batches, sorted(plain_s)[batches // 2], memory_mb)
+
+
+def _disk_kb():
+    read_kb = resource.getrusage(resource.RUSAGE_SELF).ru_inblock * 0.512
+    return np.array([read_kb, psutil.Process().io_counters().write_chars / 1000])
 
 
 def _timed(database, *methods):
