@@ -96,7 +96,7 @@ def measure(load, store_path, pipeline, batches, batch_size=DEFAULTS.batch_size,
                 inside.total_s.clear()
                 cpu_s, before_kb = 0.0, _disk_kb()
             if cached and batch % 5 == 4:
-                subprocess.run(["cat", store_path], stdout=subprocess.DEVNULL, check=True)
+                subprocess.run(["wc", "--lines", store_path], stdout=subprocess.DEVNULL, check=True)
             packets = load.take(batch_size)
             before_cpu_s = time.process_time()
             through(worker, decoder, packets)
