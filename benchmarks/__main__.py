@@ -19,7 +19,7 @@ PARTS = [each.name for each in pkgutil.iter_modules([str(Path(__file__).parent)]
 @click.option("--objects", default=1_000_000, help="Objects in the store.")
 @click.option("--batches", default=100, help="Batches of 2,000 alerts through the pipeline.")
 def main(parts, objects, batches):
-    """Run the benchmarks named, or all. They need about 20 GB in the temporary folder."""
+    """Run the benchmarks named, or all. They need about 35 GB in the temporary folder."""
     if not DATA.is_dir():
         raise click.ClickException(f"The benchmarks need the real data in {DATA} (set SKYSIEVE_DATA).")
     with TemporaryDirectory() as scratch:
