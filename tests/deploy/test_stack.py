@@ -47,6 +47,7 @@ def stack(kafka, postgres, tmp_path_factory):
         stack.wait_for(lambda: query(stack, f"sum(skysieve_alerts_routed_total) == {ALERTS - 1}"))
         produce(kafka, topic, packets[-1:])  # so that every rate has risen
         stack.wait_for(lambda: query(stack, f"sum(skysieve_latency_seconds_count) == {ALERTS}"))
+        stack.wait_for(lambda: query(stack, "max(skysieve_publishing * skysieve_output_connected) == 1"))
         yield stack
 
 
@@ -161,7 +162,7 @@ def test_an_observer_may_send_follow_up_until_its_role_is_changed_or_its_account
     assert re.search("broker +broker.*dome +subscriber", run_in(stack, "accounts", "access", "list"), re.DOTALL)
     run_in(stack, "accounts", "access", "revoke", "dome")
     theirs = {"SKYSIEVE_OUTPUT__USERNAME": "dome", "SKYSIEVE_OUTPUT__PASSWORD": login["sasl.password"]}
-    stack.wait_for(lambda: "output.password" in run_in(stack, "archive", "access", "list", fails=True, **theirs))
+    stack.wait_for(lambda: "OUTPUT__PASSWORD" in run_in(stack, "archive", "access", "list", fails=True, **theirs))
 
 
 def test_doctor_passes_the_stack_and_says_how_to_mend_each_login(stack):
@@ -172,7 +173,7 @@ def test_doctor_passes_the_stack_and_says_how_to_mend_each_login(stack):
     )
     faults = dict(re.findall(r"^FAULT (\w+) +(.*)", said, re.MULTILINE))
     assert "password" in faults["store"]
-    assert "Check ztf.username, ztf.password" in faults["ztf"]
+    assert "Check ztf.username, the password in SKYSIEVE_ZTF__PASSWORD" in faults["ztf"]
     assert "--role broker" in faults["output"]
     assert "hunter2" not in said
     untrusting = '{"security.protocol": "SASL_SSL", "sasl.mechanism": "SCRAM-SHA-512"}'
