@@ -74,7 +74,7 @@ def aliases_of_alerts(store: Store, alerts: Alerts) -> Texts | None:
     if not _has_others(store, alerts.survey.name):
         return None
     _file_the_rest(store)
-    names = aliases(store, alerts.survey.name, alerts.ra_deg, alerts.dec_deg, alerts.mjd)
+    names = _nearest_names(store, alerts.survey.name, alerts.ra_deg, alerts.dec_deg, alerts.mjd)
     names[alerts.facts["asteroid_sep_arcsec"] <= ASTEROID_ARCSEC] = None
     return names
 
@@ -83,6 +83,10 @@ def aliases(store: Store, survey: str, ra_deg: Floats, dec_deg: Floats, by_mjd: 
     """Name the nearest object of each other survey that had been detected by then, unless it is an asteroid."""
     if not _has_others(store, survey):
         return np.full(len(ra_deg), None, object)
+    return _nearest_names(store, survey, ra_deg, dec_deg, by_mjd)
+
+
+def _nearest_names(store: Store, survey: str, ra_deg: Floats, dec_deg: Floats, by_mjd: Floats | float) -> Texts:
     pairs = near(store, ra_deg, dec_deg, ALIAS_ARCSEC)
     known = pairs["first_detection_mjd"] <= np.broadcast_to(by_mjd, len(ra_deg))[pairs["row"]]
     names = np.full(len(ra_deg), "", object)
